@@ -1,0 +1,93 @@
+package driver
+
+import (
+	"context"
+	"time"
+)
+
+// A Sink encodes records into the job's outbox, and delivers parcels of them.
+// One value serves all of a process's tasks, so its methods must be safe to
+// call at the same time.
+//
+// A Sink may also be an io.Closer, a [Validator] or a [Preparer].
+type Sink[T any] interface {
+	Config() SinkConfig
+	// Encode appends v's stored form to dst, before the commit. An error makes
+	// a dead letter.
+	Encode(dst []byte, v T) ([]byte, error)
+	// Deliver is retried until it returns nil or a [Fatal] error. Delivering
+	// one ID twice, even from two processes at once, must change nothing.
+	Deliver(ctx context.Context, p *Parcel[[]byte]) error
+}
+
+// A Preparer is a sink that checks or claims its destination.
+type Preparer interface {
+	// Prepare is called once per attempt, in one process, before any record is
+	// read. An error ends the attempt.
+	Prepare(ctx context.Context, run Run) error
+}
+
+// Run identifies the run that writes to a sink.
+type Run struct {
+	// ID is safe in a file name, and the same for all of the run's attempts.
+	ID string
+	// Earlier lists the runs that this one continues, through savepoints.
+	Earlier []string
+	// Job and Step are the names that the user gave.
+	Job, Step string
+}
+
+// SinkConfig says when parcels are sealed and how they are delivered. The zero
+// value is exactly once, sealed at every checkpoint.
+type SinkConfig struct {
+	Guarantee Guarantee
+	// A parcel is sealed at the first checkpoint at which it holds SealBytes or
+	// is SealAfter old, whichever is set and comes first.
+	SealBytes int64
+	SealAfter time.Duration
+}
+
+// Guarantee is how often a record may reach its destination.
+type Guarantee int
+
+// The guarantees, strongest first.
+const (
+	// ExactlyOnce delivers a parcel after its epoch commits.
+	ExactlyOnce Guarantee = iota
+	// AtLeastOnce delivers without waiting for the commit.
+	AtLeastOnce
+	// AtMostOnce never retries, and drops the parcels of an earlier attempt.
+	AtMostOnce
+)
+
+func (g Guarantee) String() string {
+	return [...]string{"exactly once", "at least once", "at most once"}[g]
+}
+
+// A Parcel is a run of records that is delivered as one. A lane's parcels come
+// one at a time with Seq rising from 1, so one mark per lane tells a sink what
+// it has already written.
+type Parcel[T any] struct {
+	// ID is unique to the parcel. It and Lane hold only lower-case letters,
+	// digits and "-".
+	ID, Lane string
+	Seq      uint64
+	// Len is the number of records.
+	Len int
+
+	each   func(func(int, T) error) error
+	reject func(int, error)
+}
+
+// NewParcel makes a parcel whose Each and Reject call the given functions.
+func NewParcel[T any](id, lane string, seq uint64, n int, each func(func(int, T) error) error, reject func(int, error)) *Parcel[T] {
+	return &Parcel[T]{id, lane, seq, n, each, reject}
+}
+
+// Each calls f for the records in order and returns its first error. It may be
+// called again. Bytes last only for the call.
+func (p *Parcel[T]) Each(f func(i int, v T) error) error { return p.each(f) }
+
+// Reject makes a dead letter of record i, which the destination refused. It
+// holds across retries of the delivery, and counts once.
+func (p *Parcel[T]) Reject(i int, err error) { p.reject(i, err) }
