@@ -34,7 +34,8 @@ const MaxDepth = 1000
 // Put it first: Go pads a struct that ends in an empty field.
 type Private struct{}
 
-// A Codec writes and reads values of type T.
+// A Codec writes and reads values of type T. A *T given to it may stay on the caller's stack; the byte
+// slices escape, so reuse them.
 type Codec[T any] struct {
 	write, read *plan // the same, unless the codec came from Reading
 	schema      *Schema

@@ -10,17 +10,26 @@ import (
 )
 
 // decode fills the n consecutive values at first, which are zero and lie inside depth others.
-func (p *plan) decode(src []byte, first unsafe.Pointer, n, depth int) (_ []byte, err error) {
+func (p *plan) decode(src []byte, first unsafe.Pointer, n, depth int) ([]byte, error) {
+	return p.decodeRun(p, src, first, n, depth)
+}
+
+func (*plan) decodeInt64s(src []byte, first unsafe.Pointer, n, _ int) (_ []byte, err error) {
+	for i := range n {
+		v := (*int64)(nth(first, i, 8))
+		if u, size := peekNatural(src); size > 0 {
+			*v, src = int64(u), src[size:]
+		} else if *v, src, err = readInt(src, 8); err != nil {
+			return nil, err
+		}
+	}
+	return src, nil
+}
+
+// decodeOthers is decode for the ops that have no loop of their own.
+func (p *plan) decodeOthers(src []byte, first unsafe.Pointer, n, depth int) (_ []byte, err error) {
 	for i := range n {
 		switch v := nth(first, i, p.size); p.op {
-		case opInt64:
-			if u, size := peekNatural(src); size > 0 {
-				*(*uint64)(v), src = u, src[size:]
-				continue
-			}
-			*(*int64)(v), src, err = readInt(src, 8)
-		case opStruct:
-			src, err = p.decodeStruct(src, v, depth)
 		case opInt:
 			var x int64
 			x, src, err = readInt(src, p.size)
@@ -59,36 +68,45 @@ func (p *plan) decode(src []byte, first unsafe.Pointer, n, depth int) (_ []byte,
 	return src, nil
 }
 
-// decodeStruct repeats the commonest cases of decode, to spare those fields a call.
-func (p *plan) decodeStruct(src []byte, base unsafe.Pointer, depth int) (_ []byte, err error) {
-	if depth >= MaxDepth {
+// decodeStructs is decode for structs. It repeats the commonest cases, to spare those fields a call.
+func (p *plan) decodeStructs(src []byte, first unsafe.Pointer, n, depth int) (_ []byte, err error) {
+	if depth >= MaxDepth && n > 0 {
 		return nil, errDepth
 	}
-	if n := len(p.fields); n < 16 && startsWith(src, codeFixArray+byte(n)) {
-		src = src[1:]
-	} else if src, err = readTuple(src, n); err != nil {
-		return nil, err
-	}
-	for i := range p.fields {
-		f := &p.fields[i]
-		v := unsafe.Add(base, f.offset)
-		switch {
-		case f.op == opInt64:
-			if u, size := peekNatural(src); size > 0 {
-				*(*uint64)(v), src = u, src[size:]
-				continue
-			}
-		case f.op == opString && len(src) > 0:
-			if n := int(src[0] - codeFixStr); n < 32 && n < len(src) {
-				*(*string)(v), src = string(src[1:1+n]), src[1+n:]
-				continue
-			}
-		case f.op == opFloat64 && len(src) > 8 && src[0] == codeFloat64:
-			*(*float64)(v), src = math.Float64frombits(be.Uint64(src[1:])), src[9:]
-			continue
+	fields := p.fields
+	for i := range n {
+		if len(fields) < 16 && startsWith(src, codeFixArray+byte(len(fields))) {
+			src = src[1:]
+		} else if src, err = readTuple(src, len(fields)); err != nil {
+			return nil, err
 		}
-		if src, err = f.plan.decode(src, v, 1, depth+1); err != nil {
-			return nil, inField(f.name, err)
+		base := nth(first, i, p.size)
+		for j := range fields {
+			f := &fields[j]
+			v := unsafe.Add(base, f.offset)
+			switch {
+			case f.op == opInt64:
+				if u, size := peekNatural(src); size > 0 {
+					*(*uint64)(v), src = u, src[size:]
+					continue
+				}
+			case f.op == opString && len(src) > 0:
+				if size := int(src[0] - codeFixStr); size < 32 && size < len(src) {
+					*(*string)(v), src = string(src[1:1+size]), src[1+size:]
+					continue
+				}
+			case f.op == opFloat64 && len(src) > 8 && src[0] == codeFloat64:
+				*(*float64)(v), src = math.Float64frombits(be.Uint64(src[1:])), src[9:]
+				continue
+			case f.op == opTime:
+				if rest, err := readTime(src, (*time.Time)(v)); err == nil {
+					src = rest
+					continue
+				}
+			}
+			if src, err = f.plan.decode(src, v, 1, depth+1); err != nil {
+				return nil, inField(f.name, err)
+			}
 		}
 	}
 	return src, nil

@@ -7,13 +7,25 @@ import (
 )
 
 // append writes the n consecutive values at first, which lie inside depth others.
-func (p *plan) append(dst []byte, first unsafe.Pointer, n, depth int) (_ []byte, err error) {
+func (p *plan) append(dst []byte, first unsafe.Pointer, n, depth int) ([]byte, error) {
+	return p.appendRun(p, dst, first, n, depth)
+}
+
+func (*plan) appendInt64s(dst []byte, first unsafe.Pointer, n, _ int) ([]byte, error) {
+	for k := range n {
+		if i := *(*int64)(nth(first, k, 8)); i >= 0 {
+			dst = appendUint(dst, uint64(i))
+		} else {
+			dst = appendNegative(dst, i)
+		}
+	}
+	return dst, nil
+}
+
+// appendOthers is append for the ops that have no loop of their own.
+func (p *plan) appendOthers(dst []byte, first unsafe.Pointer, n, depth int) (_ []byte, err error) {
 	for i := range n {
 		switch v := nth(first, i, p.size); p.op {
-		case opInt64:
-			dst = appendInt(dst, *(*int64)(v))
-		case opStruct:
-			dst, err = p.appendStruct(dst, v, depth)
 		case opInt:
 			dst = appendInt(dst, loadInt(v, p.size))
 		case opUint:
@@ -44,29 +56,35 @@ func (p *plan) append(dst []byte, first unsafe.Pointer, n, depth int) (_ []byte,
 	return dst, nil
 }
 
-// appendStruct repeats the commonest cases of append, to spare those fields a call.
-func (p *plan) appendStruct(dst []byte, base unsafe.Pointer, depth int) (_ []byte, err error) {
-	if depth >= MaxDepth {
+// appendStructs is append for structs. It repeats the commonest cases, to spare those fields a call.
+func (p *plan) appendStructs(dst []byte, first unsafe.Pointer, n, depth int) (_ []byte, err error) {
+	if depth >= MaxDepth && n > 0 {
 		return nil, errDepth
 	}
-	if n := len(p.fields); n < 16 {
-		dst = append(dst, codeFixArray+byte(n))
-	} else if dst, err = arrays.appendLen(dst, n); err != nil {
-		return nil, err
-	}
-	for i := range p.fields {
-		f := &p.fields[i]
-		switch v := unsafe.Add(base, f.offset); {
-		case f.op == opInt64 && *(*int64)(v) >= 0:
-			dst = appendUint(dst, *(*uint64)(v))
-		case f.op == opString && len(*(*string)(v)) < 32:
-			s := *(*string)(v)
-			dst = append(append(dst, codeFixStr+byte(len(s))), s...)
-		case f.op == opFloat64:
-			dst = appendFloat64(dst, *(*float64)(v))
-		default:
-			if dst, err = f.plan.append(dst, v, 1, depth+1); err != nil {
-				return nil, inField(f.name, err)
+	fields := p.fields
+	for i := range n {
+		if len(fields) < 16 {
+			dst = append(dst, codeFixArray+byte(len(fields)))
+		} else if dst, err = arrays.appendLen(dst, len(fields)); err != nil {
+			return nil, err
+		}
+		base := nth(first, i, p.size)
+		for j := range fields {
+			f := &fields[j]
+			switch v := unsafe.Add(base, f.offset); {
+			case f.op == opInt64 && *(*int64)(v) >= 0:
+				dst = appendUint(dst, *(*uint64)(v))
+			case f.op == opString && len(*(*string)(v)) < 32:
+				s := *(*string)(v)
+				dst = append(append(dst, codeFixStr+byte(len(s))), s...)
+			case f.op == opFloat64:
+				dst = appendFloat64(dst, *(*float64)(v))
+			case f.op == opTime && (*time.Time)(v).Location() == time.UTC:
+				dst = appendTimestamp(dst, *(*time.Time)(v))
+			default:
+				if dst, err = f.plan.append(dst, v, 1, depth+1); err != nil {
+					return nil, inField(f.name, err)
+				}
 			}
 		}
 	}

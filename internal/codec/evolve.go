@@ -86,7 +86,7 @@ type adaptation struct {
 	node int
 }
 
-var skipPlan = &plan{op: opSkip, min: 1}
+var skipPlan = &plan{op: opSkip, min: 1, decodeRun: (*plan).decodeOthers}
 
 // adapt returns p with its structs' fields in stored order. Numbers need nothing: each op reads the narrower forms.
 func (a adapter) adapt(p *plan, node int) *plan {

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"sync"
 	"time"
+	"unsafe"
 )
 
 // An op is one way to write and read a value.
@@ -42,11 +43,26 @@ type plan struct {
 	size uintptr
 	min  int // no value is encoded in fewer bytes
 
+	appendRun, decodeRun loop
+
 	len       int // of an array
 	key, elem *plan
 	fields    []field
 	marshaler *marshaler
 	entries   *sync.Pool // of *entries, for a map
+}
+
+// A loop writes to b, or reads from it, the n consecutive values at first.
+type loop func(p *plan, b []byte, first unsafe.Pointer, n, depth int) ([]byte, error)
+
+func (o op) loops() (appendRun, decodeRun loop) {
+	switch o {
+	case opInt64:
+		return (*plan).appendInt64s, (*plan).decodeInt64s
+	case opStruct:
+		return (*plan).appendStructs, (*plan).decodeStructs
+	}
+	return (*plan).appendOthers, (*plan).decodeOthers
 }
 
 // A field is a struct's member, with its plan.
@@ -67,6 +83,7 @@ func (c compiler) compile(t reflect.Type, path string) (*plan, error) {
 	}
 	p := &plan{typ: t, size: t.Size(), min: 1, marshaler: marshalerOf(t)}
 	p.op, p.kind = classify(t)
+	p.appendRun, p.decodeRun = p.op.loops()
 	c[t] = p
 	var err error
 	switch p.op {

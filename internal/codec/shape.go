@@ -148,10 +148,8 @@ func isHandle(t reflect.Type) bool {
 		return t.PkgPath() == "unique"
 	case reflect.Pointer:
 		switch t.Elem().PkgPath() {
-		case "time":
+		case "context", "errors", "internal/abi", "internal/poll", "os", "reflect", "runtime", "time":
 			return t.Elem().Kind() == reflect.Struct && !isTime(t.Elem())
-		case "context", "errors", "internal/abi", "internal/poll", "os", "reflect", "runtime":
-			return true
 		}
 	}
 	return false

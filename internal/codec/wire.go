@@ -180,17 +180,27 @@ func readWord(src []byte, size int) (u uint64, rest []byte, err error) {
 	return u, src[1+size:], nil
 }
 
-// peekNatural returns the value and size of an unsigned form that fits an int64, else size 0.
-// It is the quick way to read most integers; readInteger reads them all.
+// peekNatural returns the value and size of an unsigned form that fits an int64, or size 0 to leave the job
+// to readInteger. It branches on the code, since a predicted size lets the processor start on the next
+// value, and is just small enough to be inlined.
 func peekNatural(src []byte) (u uint64, size int) {
-	switch {
-	case len(src) > 0 && src[0] < codeFixMap:
-		return uint64(src[0]), 1
-	case len(src) > 8 && src[0]-codeUint8 < 4:
-		size = 1 << (src[0] & 3)
-		if u = be.Uint64(src[1:]) >> ((64 - 8*size) & 63); u <= math.MaxInt64 {
-			return u, size + 1
+	if len(src) > 8 {
+		u = be.Uint64(src[1:])
+		switch src[0] {
+		case codeUint32:
+			return u >> 32, 5
+		case codeUint16:
+			return u >> 48, 3
+		case codeUint8:
+			return u >> 56, 2
+		case codeUint64:
+			if u <= math.MaxInt64 {
+				return u, 9
+			}
 		}
+	}
+	if len(src) > 0 && src[0] < codeFixMap {
+		return uint64(src[0]), 1
 	}
 	return 0, 0
 }
