@@ -4,6 +4,7 @@ package blob
 import (
 	"context"
 	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 )
@@ -25,14 +26,30 @@ type Store interface {
 	URL() string
 }
 
+// An Outlet is a store that other programs read from while it is written.
+type Outlet interface {
+	Store
+	// Create stores what write produces, atomically and durably, unless the
+	// name is taken: then it changes nothing, and is no error.
+	Create(ctx context.Context, name string, write func(io.Writer) error) error
+	// Sweep removes the unfinished files of Create. One still under way fails.
+	Sweep(ctx context.Context) error
+}
+
 // Open returns the store at a location. It touches nothing.
-func Open(location string) (Store, error) {
+func Open(location string) (Store, error) { return OpenOutlet(location) }
+
+// OpenOutlet is [Open] for a job's output.
+func OpenOutlet(location string) (Outlet, error) {
 	if strings.Contains(location, "://") {
 		return nil, fmt.Errorf("storage %q: want a folder", location)
 	}
 	dir, err := filepath.Abs(location)
 	return folder(dir), err
 }
+
+// Redact returns a location without its secrets and settings, to show to people.
+func Redact(location string) string { return location }
 
 // Join returns the location of a folder inside another location.
 func Join(location string, names ...string) string {

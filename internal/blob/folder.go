@@ -46,6 +46,50 @@ func (f folder) Put(_ context.Context, name string, data []byte) error {
 	return d.publish(path, os.Rename)
 }
 
+// Create keeps its drafts at the top, where Sweep finds them without a walk.
+func (f folder) Create(_ context.Context, name string, write func(io.Writer) error) error {
+	path, err := f.path(name)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return syncDir(filepath.Dir(path)) // its writer may have died just short of this
+	}
+	d, err := newDraft(string(f))
+	if err != nil {
+		return err
+	}
+	defer d.discard()
+	if err := write(d); err != nil {
+		return err
+	}
+	if dir := filepath.Dir(path); dir != string(f) {
+		if err := makeDir(dir); err != nil {
+			return err
+		}
+	}
+	return d.publish(path, linkIfAbsent)
+}
+
+func linkIfAbsent(from, to string) error {
+	if err := os.Link(from, to); err == nil || errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	// FAT and many network mounts have no links. There, of two writers that
+	// both found the name free, the later one wins.
+	return os.Rename(from, to)
+}
+
+func (f folder) Sweep(context.Context) error {
+	entries, err := os.ReadDir(string(f))
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name(), draftPrefix) {
+			_ = os.Remove(filepath.Join(string(f), e.Name())) // Windows refuses one that is still open
+		}
+	}
+	return err
+}
+
 func (f folder) Get(_ context.Context, name string, off, n int64) ([]byte, error) {
 	path, err := f.path(name)
 	if err != nil {

@@ -1,0 +1,74 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
+	"unicode/utf8"
+
+	"github.com/goccy/go-json"
+
+	"github.com/tideway/tideway/connectors/internal/framing"
+)
+
+var errNotUTF8 = errors.New("the text is not UTF-8; save the input as UTF-8")
+
+// JSON is the format of one JSON value per message, and of JSON Lines in a
+// file. It follows encoding/json, tags included, except that it refuses a bare
+// null and text that is not UTF-8, and that a number in an interface is a
+// json.Number, which keeps its digits.
+func JSON[T any]() Format[T] {
+	return &jsonFormat[T]{untyped: holdsInterface(reflect.TypeFor[T](), map[reflect.Type]bool{})}
+}
+
+type jsonFormat[T any] struct {
+	untyped bool
+}
+
+func (*jsonFormat[T]) Append(dst []byte, v T) ([]byte, error) {
+	// The pointer finds marshalers with either kind of receiver.
+	encoded, err := json.MarshalWithOption(&v, json.DisableHTMLEscape())
+	return append(dst, encoded...), err
+}
+
+func (f *jsonFormat[T]) Decode(src []byte, v *T) error {
+	src = bytes.TrimPrefix(bytes.TrimSpace(src), []byte("\uFEFF"))
+	switch {
+	case !utf8.Valid(src):
+		return errNotUTF8
+	case string(src) == "null":
+		return errors.New("null is not a record")
+	case f.untyped && json.Valid(src):
+		d := json.NewDecoder(bytes.NewReader(src))
+		d.UseNumber()
+		return d.Decode(v)
+	}
+	err := json.Unmarshal(src, v)
+	if err != nil && !json.Valid(src) {
+		return fmt.Errorf("want one whole JSON value per line or message: %w", err)
+	}
+	return err
+}
+
+func (f *jsonFormat[T]) Layout() framing.Layout[T] {
+	return framing.Lines(".jsonl", framing.CutFilledLine, f.Decode)
+}
+
+func holdsInterface(t reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		return holdsInterface(t.Elem(), seen)
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if (field.IsExported() || field.Anonymous) && holdsInterface(field.Type, seen) {
+				return true
+			}
+		}
+	}
+	return t.Kind() == reflect.Interface
+}
