@@ -22,17 +22,16 @@ func find(ctx context.Context, tree blob.Tree, where string) ([]blob.Info, error
 	dir, pattern := where, glob(nil)
 	if wild := strings.IndexAny(where, "*?["); err != nil && wild >= 0 {
 		cut := strings.LastIndexByte(where[:wild], '/') + 1
-		dir, pattern, err = cmp.Or(where[:cut], "."), strings.Split(where[cut:], "/"), nil
+		dir, pattern = cmp.Or(where[:cut], "."), strings.Split(where[cut:], "/")
 		if _, err := path.Match(where[cut:], ""); err != nil {
 			return nil, fmt.Errorf("input %s does not exist, and is not a well-formed glob: %w", where, fs.ErrInvalid)
 		}
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
-	var files []blob.Info
-	if err == nil {
-		files, err = tree.Walk(ctx, dir, func(name string, isDir bool) bool {
-			return pattern.matches(strings.Split(name, "/"), isDir)
-		})
-	}
+	files, err := tree.Walk(ctx, dir, func(name string, isDir bool) bool {
+		return pattern.matches(strings.Split(name, "/"), isDir)
+	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("input %s: %w", where, fs.ErrNotExist)
 	}

@@ -1,12 +1,12 @@
-// Package blob is the one door to a job's durable storage.
+// Package blob is the one door to files in a local folder or in S3: a job's
+// durable storage, its input and its output.
 package blob
 
 import (
 	"context"
-	"fmt"
 	"io"
+	"path"
 	"path/filepath"
-	"strings"
 )
 
 // A Store holds immutable files under slash-separated names. A missing file
@@ -22,7 +22,8 @@ type Store interface {
 	List(ctx context.Context, folder string) ([]string, error)
 	// Delete removes a file. A missing one is no error.
 	Delete(ctx context.Context, name string) error
-	// URL returns what Open needs to reach this store again.
+	// URL returns what Open needs to reach this store again, secrets
+	// included. Show people what [Redact] makes of it.
 	URL() string
 }
 
@@ -36,22 +37,52 @@ type Outlet interface {
 	Sweep(ctx context.Context) error
 }
 
-// Open returns the store at a location. It touches nothing.
+// Open returns the store at a location: a folder, or
+//
+//	s3://[KEY:SECRET@]BUCKET/PREFIX[?endpoint=URL&region=NAME&credentials=role]
+//
+// Without keys in the URL, those of the AWS_* variables or the shared
+// credentials file are used. Only credentials=role asks a metadata service.
+// Open touches nothing.
 func Open(location string) (Store, error) { return OpenOutlet(location) }
 
 // OpenOutlet is [Open] for a job's output.
 func OpenOutlet(location string) (Outlet, error) {
-	if strings.Contains(location, "://") {
-		return nil, fmt.Errorf("storage %q: want a folder", location)
+	if !isURL(location) {
+		dir, err := filepath.Abs(location)
+		return folder(dir), err
 	}
-	dir, err := filepath.Abs(location)
-	return folder(dir), err
+	b, err := openBucket(location)
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
 }
-
-// Redact returns a location without its secrets and settings, to show to people.
-func Redact(location string) string { return location }
 
 // Join returns the location of a folder inside another location.
 func Join(location string, names ...string) string {
-	return filepath.Join(location, filepath.Join(names...))
+	if !isURL(location) {
+		return filepath.Join(location, filepath.Join(names...))
+	}
+	u, err := parseS3(location)
+	if err != nil {
+		return location // for Open to refuse
+	}
+	u.Path, u.RawPath = path.Join("/", u.Path, path.Join(names...)), ""
+	return u.String()
 }
+
+// Redact returns a location without its keys and settings, for a message.
+func Redact(location string) string {
+	if !isURL(location) {
+		return location
+	}
+	u, err := parseS3(location)
+	if err != nil {
+		return "(malformed URL)"
+	}
+	return "s3://" + u.Host + u.Path
+}
+
+// Show returns where a store's file is, for a message.
+func Show(s Store, name string) string { return Redact(Join(s.URL(), name)) }

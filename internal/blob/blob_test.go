@@ -3,6 +3,7 @@ package blob
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -101,3 +102,26 @@ func TestPutSurvivesDeleteEmptyingItsFolder(t *testing.T) {
 		t.Errorf("left %v, %v; want an empty store", left, err)
 	}
 }
+
+// testCreate has a rival take the name while a file is being written.
+func testCreate(t *testing.T, location string) {
+	s, err := OpenOutlet(location)
+	must(t, err)
+	create := func(content string, meanwhile func() error) error {
+		return s.Create(t.Context(), "a/b", func(w io.Writer) error {
+			_, err := io.WriteString(w, content)
+			return errors.Join(err, meanwhile())
+		})
+	}
+	if err := create("broken", func() error { return io.ErrClosedPipe }); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("a failed write gave %v", err)
+	}
+	wantList(t, s, "")
+	must(t, create("slow", func() error { return create("rival", func() error { return nil }) }))
+	must(t, create("late", func() error { return io.ErrClosedPipe }))
+	if got, err := s.Get(t.Context(), "a/b", 0, -1); err != nil || string(got) != "rival" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestFolderCreatesOnlyIfAbsent(t *testing.T) { testCreate(t, t.TempDir()) }

@@ -18,6 +18,7 @@ import (
 // hold no secret, and read as users write them: "logs/a.csv", "s3://logs/a.csv".
 // A missing path gives an error that wraps fs.ErrNotExist.
 type Tree interface {
+	// Stat describes a file, or a folder where the tree has real ones.
 	Stat(ctx context.Context, path string) (Info, error)
 	// Walk lists the files under a folder that want accepts, by their names
 	// within it. It may spare itself the folders that want refuses.
@@ -26,7 +27,7 @@ type Tree interface {
 	Open(ctx context.Context, path string) (File, Info, error)
 }
 
-// A File is an open file of a [Tree].
+// A File is an open file of a [Tree]. It seeks from the start only.
 type File interface {
 	io.ReadSeekCloser
 	io.ReaderAt
@@ -45,10 +46,14 @@ type Info struct {
 // OpenTree returns the tree that holds a location, and the location's path in
 // it. It touches nothing.
 func OpenTree(location string) (Tree, string, error) {
-	if strings.Contains(location, "://") {
-		return nil, "", fmt.Errorf("input %q: want a path", location)
+	if !isURL(location) {
+		return disk{}, filepath.ToSlash(filepath.Clean(location)), nil
 	}
-	return disk{}, filepath.ToSlash(filepath.Clean(location)), nil
+	b, err := openBucket(location)
+	if err != nil {
+		return nil, "", err
+	}
+	return objects{b}, b.path(strings.TrimSuffix(b.prefix, "/")), nil
 }
 
 // disk is the tree of the local file system. It follows symbolic links.
