@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/stream/driver"
 )
 
 // find lists the files that a path names. A path that exists is never a glob.
@@ -34,6 +35,15 @@ func find(ctx context.Context, tree blob.Tree, where string) ([]blob.Info, error
 	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("input %s: %w", where, fs.ErrNotExist)
+	}
+	return files, err
+}
+
+// findSome is find for an input that cannot be empty.
+func findSome(ctx context.Context, tree blob.Tree, where string) ([]blob.Info, error) {
+	files, err := find(ctx, tree, where)
+	if err == nil && len(files) == 0 {
+		err = driver.Fatal(fmt.Errorf(`no input files at %s (names that start with "." or "_" or end in ".tmp" are passed over)`, where))
 	}
 	return files, err
 }

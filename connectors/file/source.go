@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/tideway/tideway/connectors/format"
 	"github.com/tideway/tideway/connectors/internal/framing"
@@ -21,7 +22,9 @@ type Input[T any] struct {
 	tree     blob.Tree
 	path     string
 	layout   framing.Layout[T]
-	partSize int64 // 0 reads files whole
+	partSize int64  // 0 reads files whole
+	watch    *watch // set by Follow
+	logs     *logs  // set by Tail
 	err      error
 }
 
@@ -49,20 +52,34 @@ func (in Input[T]) Whole() Input[T] {
 }
 
 // Validate reports settings that cannot work.
-func (in Input[T]) Validate() error { return in.err }
+func (in Input[T]) Validate() error {
+	switch {
+	case in.err != nil || in.logs == nil:
+		return in.err
+	case strings.HasPrefix(in.path, "s3://"):
+		return errors.New("an object in S3 never grows, so it cannot be tailed; use Follow")
+	case in.layout.Table != nil:
+		return fmt.Errorf("a %s file cannot be read as it grows; use Follow", in.layout.Ext)
+	}
+	return nil
+}
 
 // Bounded reports whether the input has an end.
-func (in Input[T]) Bounded() bool { return true }
+func (in Input[T]) Bounded() bool { return in.watch == nil && in.logs == nil }
 
-// Splits lists the files and their parts.
+// Splits lists the files and their parts, or the logs to tail.
 func (in Input[T]) Splits(ctx context.Context) ([]driver.Split, error) {
 	if err := in.Validate(); err != nil {
 		return nil, driver.Fatal(err)
 	}
-	files, err := find(ctx, in.tree, in.path)
-	if err == nil && len(files) == 0 {
-		err = driver.Fatal(fmt.Errorf(`no input files at %s (names that start with "." or "_" or end in ".tmp" are passed over)`, in.path))
+	list := findSome
+	if in.logs != nil {
+		splits, err := in.logs.splits(ctx, in.tree, in.path)
+		return splits, fatalIfLasting(err)
+	} else if in.watch != nil {
+		list = in.watch.settled
 	}
+	files, err := list(ctx, in.tree, in.path)
 	var splits []driver.Split
 	for _, f := range files {
 		splits = append(splits, in.parts(f)...)
@@ -98,6 +115,9 @@ func (in Input[T]) parts(f blob.Info) []driver.Split {
 func (in Input[T]) Open(ctx context.Context, split, pos string) (driver.Reader[T], error) {
 	if err := in.Validate(); err != nil {
 		return nil, driver.Fatal(err)
+	}
+	if in.logs != nil {
+		return openTail(in.layout, split, pos)
 	}
 	var p position
 	if _, err := fmt.Sscanf(pos, positionForm, &p.At, &p.From, &p.To); err != nil {

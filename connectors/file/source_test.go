@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tideway/tideway/connectors/format"
+	"github.com/tideway/tideway/connectors/format/parquet"
 )
 
 func TestGarbledLineIsOneDeadLetterWithItsPosition(t *testing.T) {
@@ -174,4 +175,22 @@ func TestBadSettingsAreReportedWithoutIO(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func TestCSVInPartsKeepsItsHeader(t *testing.T) {
+	src := Source(put(t, t.TempDir(), "in.csv", "title\nx;v\r\n;1\r\n;2\r\n;3"), format.CSV[value]().OneLine())
+	for src.partSize = 1; src.partSize < 25; src.partSize++ {
+		equal(t, read(t, src), reading[value]{items: []value{{1}, {2}, {3}}})
+	}
+}
+
+func TestParquetReadsBackAndDamageIsFatal(t *testing.T) {
+	dir, f := t.TempDir(), parquet.Format[value]()
+	deliver(t, Sink(dir, f), "p", value{1}, value{2})
+	src := Source(dir, f)
+	src.partSize = 50
+	equal(t, read(t, src).items, []value{{1}, {2}})
+	put(t, dir, "other.parquet", "not Parquet")
+	_, err := tryRead(t, src, false)
+	wantFatal(t, err, "other.parquet is damaged")
 }

@@ -9,20 +9,26 @@ import (
 
 	"github.com/goccy/go-json"
 
+	"github.com/tideway/tideway/connectors/internal/flatjson"
 	"github.com/tideway/tideway/connectors/internal/framing"
 )
 
-var errNotUTF8 = errors.New("the text is not UTF-8; save the input as UTF-8")
+var (
+	errNotUTF8    = errors.New("the text is not UTF-8; save the input as UTF-8")
+	byteOrderMark = []byte("\uFEFF")
+)
 
 // JSON is the format of one JSON value per message, and of JSON Lines in a
 // file. It follows encoding/json, tags included, except that it refuses a bare
 // null and text that is not UTF-8, and that a number in an interface is a
 // json.Number, which keeps its digits.
 func JSON[T any]() Format[T] {
-	return &jsonFormat[T]{untyped: holdsInterface(reflect.TypeFor[T](), map[reflect.Type]bool{})}
+	t := reflect.TypeFor[T]()
+	return &jsonFormat[T]{flat: flatjson.Compile(t), untyped: holdsInterface(t, map[reflect.Type]bool{})}
 }
 
 type jsonFormat[T any] struct {
+	flat    *flatjson.Decoder // nil unless T is flat
 	untyped bool
 }
 
@@ -33,7 +39,13 @@ func (*jsonFormat[T]) Append(dst []byte, v T) ([]byte, error) {
 }
 
 func (f *jsonFormat[T]) Decode(src []byte, v *T) error {
-	src = bytes.TrimPrefix(bytes.TrimSpace(src), []byte("\uFEFF"))
+	if f.flat != nil {
+		if f.flat.Decode(src, reflect.ValueOf(v).Elem()) {
+			return nil
+		}
+		*v = *new(T)
+	}
+	src = bytes.TrimPrefix(bytes.TrimSpace(src), byteOrderMark)
 	switch {
 	case !utf8.Valid(src):
 		return errNotUTF8

@@ -91,7 +91,7 @@ func Lines[T any](ext string, cut bufio.SplitFunc, decode func([]byte, *T) error
 // CutFilledLine is bufio.ScanLines, less the blank lines.
 func CutFilledLine(data []byte, end bool) (int, []byte, error) {
 	n, line, err := bufio.ScanLines(data, end)
-	if len(bytes.TrimSpace(line)) == 0 {
+	if len(line) == 0 || line[0] <= ' ' && len(bytes.TrimSpace(line)) == 0 {
 		line = nil
 	}
 	return n, line, err

@@ -58,8 +58,11 @@ func NewScanner[T any](layout Layout[T], in io.Reader, span Range) *Scanner[T] {
 	return s
 }
 
-// Hash has h see every byte before Offset. The input must not be an io.Seeker.
+// Hash has h see every byte that is passed. The input must not be an io.Seeker.
 func (s *Scanner[T]) Hash(h io.Writer) { s.passed = h }
+
+// Settled reports whether the bytes passed are exactly those before Offset.
+func (s *Scanner[T]) Settled() bool { return len(s.steps) == 0 && s.long == nil }
 
 // Start moves to the first record of the range. Read calls it if need be.
 func (s *Scanner[T]) Start() error {

@@ -1,0 +1,144 @@
+package format
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"reflect"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/tideway/tideway/connectors/internal/framing"
+	"github.com/tideway/tideway/stream/driver"
+)
+
+type event struct {
+	ID   int64  `json:"id"`
+	Name string `json:"name"`
+}
+
+// readFile returns a file's records, and the reasons for its dead letters.
+func readFile[T any](f Format[T], content string) (items []T, reasons []string, err error) {
+	var b driver.Batch[T]
+	driver.Reset(&b, len(content)+1)
+	err = framing.NewScanner(framing.Of(f), iotest.HalfReader(strings.NewReader(content)), framing.Range{}).Read(&b)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	for _, dead := range driver.Take(&b).Rejected {
+		reasons = append(reasons, dead.Err.Error())
+	}
+	return driver.Take(&b).Items, reasons, err
+}
+
+func writeFile[T any](t *testing.T, f Format[T], items ...T) string {
+	t.Helper()
+	var out strings.Builder
+	layout := framing.Of(f)
+	err := layout.Write(&out, func(emit func(int, []byte) error) error {
+		for i, v := range items {
+			if record, err := layout.Append(f, nil, v); err != nil || emit(i, record) != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func wantFile[T any](t *testing.T, f Format[T], content string, want ...T) {
+	t.Helper()
+	if got, reasons, err := readFile(f, content); err != nil || reasons != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("%q: got %+v, %q, %v; want %+v", content, got, reasons, err, want)
+	}
+}
+
+func wantError(t *testing.T, err error, words string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), words) {
+		t.Errorf("got %v, want an error that says %q", err, words)
+	}
+}
+
+func roundTrip[T any](t *testing.T, f Format[T], want T) {
+	t.Helper()
+	message, err := f.Append([]byte("before"), want)
+	var got T
+	if err == nil {
+		err = f.Decode(message[len("before"):], &got)
+	}
+	clear(message) // a record must not share its source's memory
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("%T: got %+v, %v; want %+v", f, got, err, want)
+	}
+	wantFile(t, f, writeFile(t, f, want), want)
+}
+
+func TestRecordsReadBackAsMessagesAndInFiles(t *testing.T) {
+	for _, f := range []Format[event]{JSON[event](), CSV[event](), TSV[event](), CSV[event]().NoHeader(), MessagePack[event]()} {
+		for _, v := range []event{{9007199254740993, "plain"}, {-1 << 63, "<é>,\t\"\r\n"}, {}} {
+			roundTrip(t, f, v)
+		}
+	}
+	roundTrip(t, Text(), " text ")
+	roundTrip(t, Bytes(), []byte("\xFF\n\x00"))
+	roundTrip(t, JSON[json.RawMessage](), json.RawMessage(`{"a":[1]}`))
+}
+
+func TestJSONKeepsLargeIntegersInInterfaces(t *testing.T) {
+	roundTrip(t, JSON[map[string]any](), map[string]any{"id": json.Number("9007199254740993")})
+}
+
+func TestJSONRefusesAnythingButOneWholeRecord(t *testing.T) {
+	for _, bad := range []string{
+		``, `null`, ` null `, `{"id":1`, `{"id":1,"name":"a`, `{"id":1}x`, `{"id":1}{"id":2}`, "{\"id\":1}\x00", `[{"id":1}]`,
+		`{"id":"1"}`, `{"id":1.5}`, `{"id":9223372036854775808}`, `{"id":01}`, "{\"name\":\"\xE9\"}", `{"other":tru,"id":1}`,
+	} {
+		type untyped struct {
+			event
+			Extra any
+		}
+		if JSON[event]().Decode([]byte(bad), new(event)) == nil || JSON[untyped]().Decode([]byte(bad), new(untyped)) == nil {
+			t.Errorf("took %q", bad)
+		}
+	}
+}
+
+func TestMessagePackNamesFieldsAndRefusesBrokenValues(t *testing.T) {
+	f := MessagePack[event]()
+	const one = "\x82\xA2id\x01\xA4name\xA1a"
+	if got := writeFile(t, f, event{1, "a"}); got != one {
+		t.Errorf("wrote %q", got)
+	}
+	for _, bad := range []string{"", "\xC0", one[:5], one + "\x00", "\xDD\x7F\xFF\xFF\xFF"} {
+		if f.Decode([]byte(bad), new(event)) == nil {
+			t.Errorf("took %q", bad)
+		}
+	}
+	items, reasons, err := readFile(f, one+"\xA1x"+one+one[:5])
+	if wantError(t, err, "byte 26: the input ends in the middle"); len(items) != 2 || len(reasons) != 1 {
+		t.Errorf("got %v, %q", items, reasons)
+	}
+}
+
+func FuzzNoInputPanicsOrHangs(f *testing.F) {
+	type row struct {
+		At    *time.Time `csv:",optional"`
+		Count time.Time  `csv:",optional" unit:"ms"`
+		N     float64
+	}
+	f.Add("at;count;n\n2026-01-02 03:04 +01;1.5;\"1,5\"\r\"")
+	f.Add("{\"N\":1}\n\x81\x91\x01\x01")
+	f.Fuzz(func(t *testing.T, content string) {
+		for _, format := range []Format[row]{JSON[row](), CSV[row](), TSV[row]().OneLine(), MessagePack[row]()} {
+			if _, _, err := readFile(format, content); err != nil && !driver.IsFatal(err) {
+				t.Errorf("%T: %v would be retried for ever", format, err)
+			}
+		}
+	})
+}

@@ -1,0 +1,218 @@
+// Package cells reads and writes the text of CSV: rows, quotes, numbers and times.
+package cells
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+)
+
+// A Dialect is CSV with this separator.
+//
+// It is not read with encoding/csv, which cannot say that a row is still
+// incomplete, and which loses the rows after a quote that is never closed.
+type Dialect byte
+
+type quoting int
+
+const (
+	bare quoting = iota
+	quoted
+	unclosed
+	misquoted // text follows the closing quote
+)
+
+// cell measures the first cell of data, up to its separator or line break.
+func (d Dialect) cell(data []byte) (int, quoting) {
+	if at := spaces(data, 0); at < len(data) && data[at] == '"' {
+		for at < len(data) && data[at] == '"' {
+			n := bytes.IndexByte(data[at+1:], '"')
+			if n < 0 {
+				return len(data), unclosed
+			}
+			at += n + 2
+		}
+		if at = spaces(data, at); at == len(data) || d.ends(data[at]) {
+			return at, quoted
+		} else if d != '\t' { // most writers of TSV never quote, so there it is just text
+			return at, misquoted
+		}
+	}
+	for at, c := range data {
+		if d.ends(c) {
+			return at, bare
+		}
+	}
+	return len(data), bare
+}
+
+func (d Dialect) ends(c byte) bool { return c == byte(d) || c == '\n' || c == '\r' }
+
+func spaces(data []byte, at int) int {
+	for at < len(data) && data[at] == ' ' {
+		at++
+	}
+	return at
+}
+
+// LineLength counts the bytes before the first "\n" or "\r".
+func LineLength(data []byte) int {
+	if n := bytes.IndexAny(data, "\r\n"); n >= 0 {
+		return n
+	}
+	return len(data)
+}
+
+// CutRow is a bufio.SplitFunc for rows, less the empty ones. A row with a
+// stray quote ends with that line, so that it takes no other row with it.
+func (d Dialect) CutRow(data []byte, end bool) (int, []byte, error) {
+	if n := bytes.IndexByte(data, '\n'); n >= 0 {
+		if line := bytes.TrimSuffix(data[:n], []byte("\r")); isPlain(line) {
+			return n + 1, d.unlessEmpty(line), nil
+		}
+	}
+	for at := 0; ; at++ {
+		n, q := d.cell(data[at:])
+		if q == misquoted || q == unclosed && end {
+			n = LineLength(data[at:])
+		}
+		switch at += n; {
+		case at == len(data) && !end:
+			return 0, nil, nil
+		case at == len(data):
+			return at, d.unlessEmpty(data), nil
+		case data[at] != byte(d):
+			return at + 1, d.unlessEmpty(data[:at]), nil
+		}
+	}
+}
+
+// isPlain reports whether only separators matter in a line, as in most.
+func isPlain(line []byte) bool {
+	return bytes.IndexByte(line, '"') < 0 && bytes.IndexByte(line, '\r') < 0
+}
+
+// CutLine is CutRow for rows that never span lines.
+func (d Dialect) CutLine(data []byte, end bool) (int, []byte, error) {
+	n, line, err := bufio.ScanLines(data, end)
+	return n, d.unlessEmpty(line), err
+}
+
+func (d Dialect) unlessEmpty(row []byte) []byte {
+	const endOfFile = 0x1A // as DOS marked it
+	if slices.ContainsFunc(row, func(c byte) bool { return c != byte(d) && c != ' ' && c != '\t' && c != endOfFile }) {
+		return row
+	}
+	return nil
+}
+
+// Each calls f with the text of each cell of one row: without its quotes, or
+// else without the spaces around it.
+func (d Dialect) Each(row []byte, f func(cell []byte) error) error {
+	for plain := isPlain(row) && bytes.IndexByte(row, '\n') < 0; ; {
+		n, q := len(row), bare
+		if !plain {
+			n, q = d.cell(row)
+		} else if at := bytes.IndexByte(row, byte(d)); at >= 0 {
+			n = at
+		}
+		cell := row[spaces(row[:n], 0):n]
+		for len(cell) > 0 && cell[len(cell)-1] == ' ' {
+			cell = cell[:len(cell)-1]
+		}
+		switch q {
+		case unclosed, misquoted:
+			return errors.New(`a quoted cell does not end with a quote; write a quote inside a cell as ""`)
+		case quoted:
+			if cell = cell[1 : len(cell)-1]; bytes.IndexByte(cell, '"') >= 0 {
+				cell = bytes.ReplaceAll(cell, []byte(`""`), []byte(`"`))
+			}
+		case bare:
+		}
+		switch err := f(cell); {
+		case err != nil:
+			return err
+		case n < len(row) && row[n] == byte(d):
+			row = row[n+1:]
+		case len(bytes.TrimRight(row[n:], "\r\n")) > 0:
+			return errors.New("there is more than one row")
+		default:
+			return nil
+		}
+	}
+}
+
+// A Row is being written.
+type Row struct {
+	dialect Dialect
+	buf     []byte
+	start   int
+	cells   int
+}
+
+// NewRow starts a row at the end of dst.
+func (d Dialect) NewRow(dst []byte) Row { return Row{dialect: d, buf: dst, start: len(dst)} }
+
+// Next returns the buffer to append a cell's text to, and to give to Add.
+func (r *Row) Next() []byte {
+	if r.cells++; r.cells > 1 {
+		r.buf = append(r.buf, byte(r.dialect))
+	}
+	return r.buf
+}
+
+// Add quotes the cell if need be. Free text is also kept from being a formula.
+func (r *Row) Add(buf []byte, freeText bool) {
+	at := len(r.buf)
+	if freeText && isFormula(buf[at:]) {
+		buf = slices.Insert(buf, at, '\'')
+	}
+	if cell := buf[at:]; r.dialect.needsQuotes(cell, freeText) {
+		cell = bytes.ReplaceAll(cell, []byte(`"`), []byte(`""`)) // always a copy
+		buf = append(append(append(buf[:at], '"'), cell...), '"')
+	}
+	r.buf = buf
+}
+
+func (d Dialect) needsQuotes(cell []byte, freeText bool) bool {
+	for _, c := range cell {
+		// A spreadsheet may split at a semicolon or comma whatever the separator is.
+		if c == byte(d) || c < ' ' || c == '"' || freeText && (c == ';' || c == ',') {
+			return true
+		}
+	}
+	return len(cell) > 0 && (cell[0] == ' ' || cell[len(cell)-1] == ' ' || bytes.HasPrefix(cell, []byte("\uFEFF")))
+}
+
+// End returns the buffer. A row of empty cells is made to differ from an empty row.
+func (r *Row) End() []byte {
+	if r.dialect.unlessEmpty(r.buf[r.start:]) == nil {
+		return slices.Insert(r.buf, r.start, '"', '"')
+	}
+	return r.buf
+}
+
+// isFormula looks past earlier guards, so that Unguard undoes exactly one.
+func isFormula(cell []byte) bool {
+	cell = bytes.TrimLeft(cell, "' ")
+	return len(cell) > 0 && strings.IndexByte("=+-@\t\r\n", cell[0]) >= 0
+}
+
+// Unguard takes off the "'" that keeps a spreadsheet from running a cell.
+func Unguard(cell []byte) []byte {
+	if len(cell) > 0 && cell[0] == '\'' && isFormula(cell) {
+		return cell[1:]
+	}
+	return cell
+}
+
+// IsNull reports whether a cell is how some program writes "no value".
+func IsNull(cell []byte) bool {
+	switch string(cell) {
+	case "NULL", "null", "NA", "N/A", "n/a", "#N/A", "None", `\N`:
+		return true
+	}
+	return false
+}
