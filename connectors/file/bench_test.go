@@ -68,8 +68,9 @@ var contests = []contest{
 		func(f *os.File) error {
 			rows := csv.NewReader(bufio.NewReaderSize(f, 64<<10))
 			rows.ReuseRecord = true
-			row, err := rows.Read()
+			_, err := rows.Read()
 			for err == nil {
+				var row []string
 				if row, err = rows.Read(); err == nil {
 					_, err = time.Parse(time.RFC3339, row[0])
 				}

@@ -169,7 +169,7 @@ type feed struct {
 
 func (f *feed) Read(p []byte) (int, error) {
 	n, err := f.in.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+	if err != nil && err != io.EOF {
 		return n, fmt.Errorf("reading %s: %s", f.file.Name(), err.Error())
 	}
 	if compressionOf(f.info.Name()) == nil {

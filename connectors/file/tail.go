@@ -177,13 +177,17 @@ func (r *tailReader[T]) locate() error {
 	switch {
 	case err != nil:
 		return err
+	case !unchanged(r.log, all):
+		r.next = g // for Close
+		return errRotating
 	case g != nil:
 		r.begin(g, r.place.at)
 		return nil
-	case !unchanged(r.log, all):
-		return errRotating
 	case r.place.head.n == 0:
 		return framing.ErrWait
+	case r.place.since != 0: // a clock may have been set back
+		r.place.since = 0
+		return nil
 	}
 	return driver.Fatal(fmt.Errorf("the file that was read up to byte %d is gone or was emptied, so records may be lost; "+
 		"put it back beside the log, as %s.1, or give the step a new name to start again", r.place.at, path.Base(r.log)))

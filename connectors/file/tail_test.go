@@ -181,7 +181,7 @@ func TestTailBlocksOnceCaughtUpUntilItsContextEnds(t *testing.T) {
 }
 
 func TestTailKeepsUpWithAWriterThatRotates(t *testing.T) {
-	const lines = 2000
+	const lines = 400
 	eachTailing(t, format.JSON[value](), func(j *tailing[value]) {
 		done := make(chan struct{})
 		defer func() { <-done }()
@@ -189,7 +189,7 @@ func TestTailKeepsUpWithAWriterThatRotates(t *testing.T) {
 			defer close(done)
 			for i := range lines {
 				j.write("", fmt.Sprintf("{\"v\":%d}\n", i))
-				for n := i / 200; i%200 == 199 && n >= 0; n-- {
+				for n := i / 20; i%20 == 19 && n >= 0; n-- {
 					j.rename(strings.TrimSuffix(fmt.Sprint(".", n), ".0"), fmt.Sprint(".", n+1))
 				}
 			}

@@ -43,6 +43,7 @@ func TestBadRowIsOneDeadLetterThatNamesTheCause(t *testing.T) {
 		`1,a`:           `ends before column "Total (EUR)"`,
 		`1,a,1,5`:       "more than the 3 cells",
 		`1,a,"1,234"`:   `column "Total (EUR)": "1,234" could be 1234 or 1.234; declare the decimal mark`,
+		`1.000,a,1`:     "could be 1000 or 1.000",
 		`1,a,`:          "make the field a pointer",
 		`9.0072E+15,,1`: "not a number that fits int64",
 		`1,"a,1`:        "does not end with a quote",

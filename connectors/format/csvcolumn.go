@@ -80,12 +80,12 @@ func (c *column) read(cell []byte, field reflect.Value, l cells.Locale) error {
 	} else {
 		cell = bytes.TrimSpace(cell)
 	}
-	nullable := field.Kind() == reflect.Pointer
+	nullable, absent := field.Kind() == reflect.Pointer, len(cell) == 0 || !c.text && cells.IsNull(cell)
 	switch {
-	case (nullable || c.optional) && (len(cell) == 0 || !c.text && cells.IsNull(cell)):
+	case absent && (nullable || c.optional):
 		return nil
-	case len(cell) == 0 && !c.text:
-		return errors.New(`the cell is empty; if that is allowed, make the field a pointer or mark it csv:",optional"`)
+	case absent && !c.text:
+		return fmt.Errorf(`the cell has no value (%q); if that is allowed, make the field a pointer or mark it csv:",optional"`, cell)
 	case nullable:
 		field.Set(reflect.New(field.Type().Elem()))
 		field = field.Elem()
@@ -184,6 +184,7 @@ func formatBool(dst []byte, v reflect.Value, _ cells.Locale) ([]byte, error) {
 }
 
 func parseNumber(cell string, into reflect.Value, l cells.Locale) error {
+	l.Continental = l.Continental || !into.CanFloat() // nobody writes the count 45 as 45.000
 	plain, err := l.PlainNumber(cell)
 	if err != nil {
 		return err

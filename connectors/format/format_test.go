@@ -94,6 +94,18 @@ func TestJSONKeepsLargeIntegersInInterfaces(t *testing.T) {
 	roundTrip(t, JSON[map[string]any](), map[string]any{"id": json.Number("9007199254740993")})
 }
 
+func TestJSONTakesISOTimesAndGuessesNoOther(t *testing.T) {
+	type row struct {
+		At    time.Time
+		Later []*time.Time
+	}
+	at := time.Date(2026, 3, 4, 5, 6, 7, 0, time.UTC)
+	wantFile(t, JSON[row](), `{"at":"2026-03-04 05:06:07","later":["2026-03-04T05:06:07+0000",null]}`, row{at, []*time.Time{&at, nil}})
+	for _, other := range []string{`1772600767`, `"03/04/2026"`} {
+		wantError(t, JSON[row]().Decode([]byte(`{"at":`+other+`}`), new(row)), other+" is not a time")
+	}
+}
+
 func TestJSONRefusesAnythingButOneWholeRecord(t *testing.T) {
 	for _, bad := range []string{
 		``, `null`, ` null `, `{"id":1`, `{"id":1,"name":"a`, `{"id":1}x`, `{"id":1}{"id":2}`, "{\"id\":1}\x00", `[{"id":1}]`,

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"time"
 	"unicode/utf8"
 
 	"github.com/goccy/go-json"
+	jsonv2 "github.com/goccy/go-json/v2"
 
+	"github.com/tideway/tideway/connectors/internal/cells"
 	"github.com/tideway/tideway/connectors/internal/flatjson"
 	"github.com/tideway/tideway/connectors/internal/framing"
 )
@@ -19,9 +22,10 @@ var (
 )
 
 // JSON is the format of one JSON value per message, and of JSON Lines in a
-// file. It follows encoding/json, tags included, except that it refuses a bare
-// null and text that is not UTF-8, and that a number in an interface is a
-// json.Number, which keeps its digits.
+// file. It follows encoding/json, tags included, except that:
+//   - it refuses a bare null, and text that is not UTF-8;
+//   - a number in an interface is a json.Number, which keeps its digits;
+//   - a time may be any like 2006-01-02 15:04:05+0700, and is UTC if it names no zone.
 func JSON[T any]() Format[T] {
 	t := reflect.TypeFor[T]()
 	return &jsonFormat[T]{flat: flatjson.Compile(t), untyped: holdsInterface(t, map[reflect.Type]bool{})}
@@ -51,17 +55,37 @@ func (f *jsonFormat[T]) Decode(src []byte, v *T) error {
 		return errNotUTF8
 	case string(src) == "null":
 		return errors.New("null is not a record")
-	case f.untyped && json.Valid(src):
-		d := json.NewDecoder(bytes.NewReader(src))
-		d.UseNumber()
-		return d.Decode(v)
 	}
-	err := json.Unmarshal(src, v)
+	if !f.untyped && json.Unmarshal(src, v) == nil {
+		return nil
+	}
+	*v = *new(T)
+	err := jsonv2.Unmarshal(src, v, careful)
 	if err != nil && !json.Valid(src) {
 		return fmt.Errorf("want one whole JSON value per line or message: %w", err)
 	}
 	return err
 }
+
+// careful has the rules of its own that JSON lists, and is several times slower for them.
+var careful = jsonv2.JoinOptions(json.DefaultOptionsV1(), jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(
+	jsonv2.UnmarshalFunc(func(src []byte, v *any) error {
+		d := json.NewDecoder(bytes.NewReader(src))
+		d.UseNumber()
+		return d.Decode(v)
+	}),
+	jsonv2.UnmarshalFunc(func(src []byte, t *time.Time) error {
+		var text *string
+		err := json.Unmarshal(src, &text)
+		if err == nil && text != nil {
+			*t, err = cells.ParseISO(*text, time.UTC)
+		}
+		if err != nil {
+			return fmt.Errorf("%.40s is not a time like 2006-01-02T15:04:05Z; read any other form into a string or int64 field, and convert it", src)
+		}
+		return nil
+	}),
+)))
 
 func (f *jsonFormat[T]) Layout() framing.Layout[T] {
 	return framing.Lines(".jsonl", framing.CutFilledLine, f.Decode)

@@ -152,10 +152,9 @@ func (f folder) Delete(_ context.Context, name string) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	for dir := filepath.Dir(path); len(dir) > len(f); dir = filepath.Dir(dir) {
-		if syscall.Rmdir(dir) != nil { // unlike os.Remove, never unlinks a symbolic link
-			break
-		}
+	// Unlike os.Remove, Rmdir never unlinks a symbolic link.
+	for dir := filepath.Dir(path); len(dir) > len(f) && syscall.Rmdir(dir) == nil; {
+		dir = filepath.Dir(dir)
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ import (
 type Locale struct {
 	// Decimal is the decimal mark, or 0 if it is not declared.
 	Decimal byte
-	// Continental says that the file comes from where "." may group thousands.
+	// Continental says that there is reason to think that "." may group thousands.
 	Continental bool
 	// Zone is that of times that name none. Nil is UTC.
 	Zone *time.Location

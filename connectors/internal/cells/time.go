@@ -54,7 +54,7 @@ func (f TimeForm) Parse(cell string, l Locale) (time.Time, error) {
 		}
 		return t, nil
 	}
-	t, err := parseISO(cell, zone)
+	t, err := ParseISO(cell, zone)
 	if err != nil {
 		return t, whyNotISO(cell)
 	}
@@ -81,8 +81,8 @@ func (f TimeForm) parseCount(cell string, l Locale) (time.Time, error) {
 	return t, nil
 }
 
-// parseISO reads a date with the year first, and perhaps a time and a zone.
-func parseISO(s string, zone *time.Location) (time.Time, error) {
+// ParseISO reads a date with the year first, and perhaps a time and a zone.
+func ParseISO(s string, zone *time.Location) (time.Time, error) {
 	if len(s) > 19 && s[10] == 'T' {
 		if t, err := time.ParseInLocation(time.RFC3339, s, zone); err == nil {
 			return t, nil
