@@ -28,3 +28,6 @@ func (r Range) Has(group int) bool { return r.Lo <= group && group < r.Hi }
 
 // Overlaps reports whether r and o share a group.
 func (r Range) Overlaps(o Range) bool { return r.Lo < o.Hi && o.Lo < r.Hi }
+
+// Within returns a hash that is in a given group and otherwise like another.
+func Within(group int, hash uint64) uint64 { return uint64(group)<<(64-bits) | hash>>bits }

@@ -41,10 +41,20 @@ type Run struct {
 // value is exactly once, sealed at every checkpoint.
 type SinkConfig struct {
 	Guarantee Guarantee
-	// A parcel is sealed at the first checkpoint at which it holds SealBytes or
-	// is SealAfter old, whichever is set and comes first.
+	// Repeats says that the destination cannot tell a second delivery from the
+	// first. Parcels still wait for the commit and keep their IDs, but the sink
+	// is shown as at least once.
+	Repeats bool
+	// A parcel is sealed as soon as it holds SealBytes (by default 256 MiB), or
+	// else at the first checkpoint at which it is SealAfter old.
 	SealBytes int64
 	SealAfter time.Duration
+	// PerSecond limits the records that Parcel.Each hands out, over the whole
+	// job. Zero is no limit.
+	PerSecond float64
+	// MaxBacklog is the bytes of undelivered output at which the sink's sources
+	// pause. Zero is 8 GiB.
+	MaxBacklog int64
 }
 
 // Guarantee is how often a record may reach its destination.

@@ -1,0 +1,75 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+
+	"github.com/tideway/tideway/internal/blob"
+)
+
+// Keep is how many of a run's committed checkpoints stay restorable.
+const Keep = 3
+
+// Retention deletes the files of a run that no kept checkpoint reaches.
+type Retention struct {
+	store   blob.Store
+	reaches map[Ref][]string
+}
+
+// NewRetention returns the retention of a run's storage.
+func NewRetention(store blob.Store) *Retention { return &Retention{store, map[Ref][]string{}} }
+
+// Sweep keeps the given committed checkpoints. It deletes only files that are
+// no newer than the newest of them, so it never touches an epoch in flight.
+// Whatever a later attempt needs from before that is reached by its origin,
+// which is among them or newer; so a stale attempt's sweep is harmless too.
+func (r *Retention) Sweep(ctx context.Context, kept []Ref) error {
+	live, reaches := map[string]bool{}, map[Ref][]string{}
+	newest := slices.MaxFunc(kept, Ref.Compare)
+	for _, ref := range kept {
+		names, err := r.reach(ctx, ref)
+		if errors.Is(err, fs.ErrNotExist) && ref != newest {
+			continue // It cannot be restored, so its files serve nobody.
+		} else if err != nil {
+			return err
+		}
+		reaches[ref] = names
+		for _, name := range names {
+			live[name] = true
+		}
+	}
+	r.reaches = reaches
+	for _, folder := range []string{manifests, StateFolder, OutboxFolder} {
+		names, err := r.store.List(ctx, folder)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			if ref, ok := ParseRef(path.Base(name)); !ok || live[name] || ref.Compare(newest) > 0 {
+				continue
+			}
+			if err := r.store.Delete(ctx, name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Retention) reach(ctx context.Context, ref Ref) ([]string, error) {
+	if names, ok := r.reaches[ref]; ok {
+		return names, nil
+	}
+	m, err := load(ctx, r.store, ref.manifest())
+	if err != nil {
+		return nil, err
+	}
+	names := []string{ref.manifest()}
+	for _, f := range m.Files() {
+		names = append(names, f.Name)
+	}
+	return names, nil
+}

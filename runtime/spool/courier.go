@@ -1,0 +1,222 @@
+package spool
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"sync"
+
+	"golang.org/x/time/rate"
+
+	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/internal/segment"
+	"github.com/tideway/tideway/shuffle"
+	"github.com/tideway/tideway/stream/driver"
+)
+
+// A Sink is the part of a driver.Sink that does not depend on its record type.
+type Sink interface {
+	Config() driver.SinkConfig
+	Deliver(ctx context.Context, p *driver.Parcel[[]byte]) error
+}
+
+// A Destination is a sink as all of a process's lanes to it share it.
+type Destination struct {
+	Step   string
+	Config driver.SinkConfig
+
+	sink    Sink
+	store   blob.Store
+	limit   *rate.Limiter
+	breaker breaker
+}
+
+// NewDestination returns a destination for parcels in a store. The process has a
+// share, from 0 to 1, of the sink's rate limit.
+func NewDestination(step string, sink Sink, store blob.Store, share float64, log *slog.Logger) *Destination {
+	d := &Destination{Step: step, Config: sink.Config(), sink: sink, store: store}
+	d.breaker = newBreaker(log.With("sink", step))
+	d.limit = Limiter(d.Config.PerSecond * share)
+	return d
+}
+
+// Limiter returns a limit of some calls a second, with bursts of no more than
+// 10 ms' worth, or nil for zero.
+func Limiter(perSecond float64) *rate.Limiter {
+	if perSecond <= 0 {
+		return nil
+	}
+	return rate.NewLimiter(rate.Limit(perSecond), int(perSecond/100)+1)
+}
+
+// A Refusal is a record that a sink would not take.
+type Refusal struct {
+	Index  int
+	Record []byte
+	Err    error
+}
+
+// A Receipt says how the delivery of a parcel ended.
+type Receipt struct {
+	Parcel   string
+	Records  int64
+	Refusals []Refusal
+	dropped  bool
+}
+
+// A courier delivers one lane's parcels in order, off the task's goroutine.
+type courier struct {
+	*Destination
+	delivered func()
+	added     chan struct{}
+
+	mu       sync.Mutex
+	queue    []*parcel
+	receipts []Receipt
+}
+
+func newCourier(d *Destination, delivered func()) *courier {
+	return &courier{Destination: d, delivered: delivered, added: make(chan struct{}, 1)}
+}
+
+func (c *courier) add(p *parcel) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.queue = append(c.queue, p)
+	shuffle.Signal(c.added)
+}
+
+func (c *courier) collect() (receipts []Receipt) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	receipts, c.receipts = c.receipts, nil
+	return receipts
+}
+
+// Deliver runs the outbox's courier until ctx ends or the sink fails for good.
+func (o *Outbox) Deliver(ctx context.Context) error {
+	for c := o.courier; ; {
+		select {
+		case <-c.added:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		c.mu.Lock()
+		queue := c.queue
+		c.queue = nil
+		c.mu.Unlock()
+		for i, p := range queue {
+			r, err := c.deliver(ctx, p)
+			if err != nil {
+				return fmt.Errorf("%s: %w", c.Step, err)
+			}
+			queue[i] = nil
+			c.mu.Lock()
+			c.receipts = append(c.receipts, r)
+			c.mu.Unlock()
+			c.delivered()
+		}
+	}
+}
+
+func (c *courier) deliver(ctx context.Context, p *parcel) (Receipt, error) {
+	var mu sync.Mutex
+	refused := map[int]error{}
+	id := fmt.Sprintf("%s-%d", p.Lane, p.Seq)
+	each := func(f func(int, []byte) error) error { return c.each(ctx, p, c.limit, f) }
+	out := driver.NewParcel(id, p.Lane, p.Seq, int(p.Records), each, func(i int, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		refused[i] = err
+	})
+	var whole error // the refusal of every record
+	for {
+		err := c.breaker.call(ctx, func() error { return c.sink.Deliver(ctx, out) })
+		if ctx.Err() != nil {
+			return Receipt{}, context.Cause(ctx)
+		} else if driver.IsFatal(err) {
+			return Receipt{}, err
+		} else if driver.IsRejected(err) {
+			whole = err
+		} else if err != nil && c.Config.Guarantee == driver.AtMostOnce {
+			return Receipt{Parcel: id, Records: p.Records, dropped: true}, nil
+		} else if err != nil {
+			continue
+		}
+		mu.Lock()
+		reasons := maps.Clone(refused)
+		mu.Unlock()
+		return c.receipt(ctx, p, id, reasons, whole)
+	}
+}
+
+func (c *courier) receipt(ctx context.Context, p *parcel, id string, reasons map[int]error, whole error) (r Receipt, err error) {
+	r = Receipt{Parcel: id, Records: p.Records}
+	if len(reasons) == 0 && whole == nil {
+		return r, nil
+	}
+	err = c.each(ctx, p, nil, func(i int, record []byte) error {
+		if why, ok := reasons[i]; ok || whole != nil {
+			r.Refusals = append(r.Refusals, Refusal{i, bytes.Clone(record), errors.Join(why, whole)})
+		}
+		return nil
+	})
+	return r, err
+}
+
+// each reads a parcel. What is missing or damaged there, no retry will mend.
+func (c *courier) each(ctx context.Context, p *parcel, limit *rate.Limiter, f func(int, []byte) error) error {
+	i := 0
+	visit := func(_ segment.Block, block []byte) error {
+		return Records(block, func(record []byte) error {
+			if limit != nil {
+				if err := limit.Wait(ctx); err != nil {
+					return err
+				}
+			}
+			i++
+			return f(i-1, record)
+		})
+	}
+	for _, up := range p.uploads {
+		if err := up.Wait(); err != nil {
+			return driver.Fatal(err)
+		}
+	}
+	for _, file := range p.parts {
+		var own error // f's, which is not a fault of the spool's
+		r, err := segment.Open(ctx, c.store, file)
+		if err == nil {
+			err = r.Read(ctx, r.Blocks, func(b segment.Block, block []byte) error { own = visit(b, block); return own })
+		}
+		if own == nil && (errors.Is(err, segment.ErrDamaged) || errors.Is(err, fs.ErrNotExist)) {
+			return driver.Fatal(err)
+		} else if err != nil {
+			return err
+		}
+	}
+	if p.tail == nil {
+		return nil
+	}
+	return segment.Each(p.tail, visit)
+}
+
+// Records calls f with each record of a block.
+func Records(block []byte, f func(record []byte) error) error {
+	for len(block) > 0 {
+		if len(block) < 4 || int64(binary.LittleEndian.Uint32(block)) > int64(len(block)-4) {
+			return driver.Fatal(fmt.Errorf("a block of records %w", segment.ErrDamaged))
+		}
+		end := 4 + int(binary.LittleEndian.Uint32(block))
+		if err := f(block[4:end:end]); err != nil {
+			return err
+		}
+		block = block[end:]
+	}
+	return nil
+}

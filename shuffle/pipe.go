@@ -1,0 +1,32 @@
+package shuffle
+
+import "sync"
+
+// A Pipe queues bytes for another process. Whatever gathers while one frame is
+// being sent becomes the next, so frames grow with load and add no delay.
+type Pipe struct {
+	mu    sync.Mutex
+	frame []byte
+	ready chan struct{}
+}
+
+// NewPipe returns an empty pipe.
+func NewPipe() *Pipe { return &Pipe{ready: make(chan struct{}, 1)} }
+
+// Write copies a message in two parts, and never blocks. No frame divides one.
+func (p *Pipe) Write(header, body []byte) {
+	p.mu.Lock()
+	if p.frame == nil {
+		p.frame = Buffer(len(header) + len(body))
+	}
+	p.frame = append(append(p.frame, header...), body...)
+	p.mu.Unlock()
+	Signal(p.ready)
+}
+
+func (p *Pipe) take() (frame []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	frame, p.frame = p.frame, nil
+	return frame
+}

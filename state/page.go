@@ -1,0 +1,127 @@
+package state
+
+import (
+	"bytes"
+	"encoding/binary"
+	"sort"
+)
+
+// A page is a table's entries for a range of hashes, as Badger holds them. It
+// is searched and merged without decoding any entry.
+//
+//	entry … entry | (rank u32, end u32) … | count u32
+//
+// Entries are as in the log, in order of rank; end is where one stops.
+type page struct{ entries, index []byte }
+
+// pageSize weighs the cost of a call to Badger against that of copying.
+const pageSize = 16 << 10
+
+// rank is the part of a hash that follows its key group.
+func rank(hash uint64) uint32 { return uint32(hash >> 22) }
+
+func parsePage(b []byte) page {
+	end := len(b) - 4
+	start := end - 8*int(binary.LittleEndian.Uint32(b[end:]))
+	return page{b[:start], b[start:end]}
+}
+
+func (p page) len() int          { return len(p.index) / 8 }
+func (p page) rank(i int) uint32 { return binary.LittleEndian.Uint32(p.index[8*i:]) }
+
+func (p page) start(i int) int {
+	if i == 0 {
+		return 0
+	}
+	return int(binary.LittleEndian.Uint32(p.index[8*i-4:]))
+}
+
+// search looks for an encoded key. If it is missing, i is where it would go.
+func (p page) search(r uint32, key []byte) (i int, found bool) {
+	i = sort.Search(p.len(), func(i int) bool { return p.rank(i) >= r })
+	for ; i < p.len() && p.rank(i) == r; i++ {
+		if bytes.HasPrefix(p.entries[p.start(i)+1:], key) {
+			return i, true
+		}
+	}
+	return i, false
+}
+
+// A pageBuilder is a page that grows, in order of rank.
+type pageBuilder struct{ page }
+
+func (b *pageBuilder) reset() { b.entries, b.index = b.entries[:0], b.index[:0] }
+
+// end closes the entry that was appended to b.entries.
+func (b *pageBuilder) end(r uint32) {
+	b.index = binary.LittleEndian.AppendUint64(b.index, uint64(r)|uint64(len(b.entries))<<32)
+}
+
+// copy appends the entries of p from i up to j.
+func (b *pageBuilder) copy(p page, i, j int) {
+	if i >= j {
+		return
+	}
+	shift := uint64(len(b.entries)-p.start(i)) << 32
+	b.entries = append(b.entries, p.entries[p.start(i):p.start(j)]...)
+	at := len(b.index)
+	b.index = append(b.index, p.index[8*i:8*j]...)
+	for index := b.index[at:]; len(index) >= 8; index = index[8:] {
+		binary.LittleEndian.PutUint64(index, binary.LittleEndian.Uint64(index)+shift)
+	}
+}
+
+// bytes returns the stored form, after which b must be reset.
+func (b *pageBuilder) bytes() []byte {
+	n := uint32(b.len())
+	b.entries = binary.LittleEndian.AppendUint32(append(b.entries, b.index...), n)
+	return b.entries
+}
+
+// cut returns where a page that begins at entry i of p should end. Pages come
+// out about even, and entries of equal rank stay together.
+func (p page) cut(i int) int {
+	size := func(j int) int { return p.start(j) - p.start(i) + 8*(j-i) }
+	left := size(p.len())
+	want := left / (left/pageSize + 1)
+	j := i + 1 + sort.Search(p.len()-i-1, func(n int) bool { return size(i+1+n) >= want })
+	for j < p.len() && p.rank(j) == p.rank(j-1) {
+		j++
+	}
+	return j
+}
+
+// A pageRef is what memory keeps of a page.
+type pageRef struct {
+	// from is the least rank that belongs in the page.
+	from uint32
+	at   stored
+	// filter is a Bloom filter of a byte a key, so that a new key costs no read.
+	filter []uint64
+}
+
+func (r *pageRef) bytes() int64 { return int64(48 + 8*len(r.filter)) }
+
+func (r *pageRef) bits(rank uint32) (word *uint64, mask uint64) {
+	h := uint64(rank) * 0x9E3779B97F4A7C15
+	return &r.filter[(h>>32)*uint64(len(r.filter))>>32], 1<<(h>>8&63) | 1<<(h>>14&63) | 1<<(h>>20&63) | 1<<(h>>26&63)
+}
+
+func (r *pageRef) mayHave(rank uint32) bool {
+	word, mask := r.bits(rank)
+	return *word&mask == mask
+}
+
+func newPageRef(p page) pageRef {
+	r := pageRef{from: p.rank(0), filter: make([]uint64, p.len()/8+1)}
+	for i := range p.len() {
+		word, mask := r.bits(p.rank(i))
+		*word |= mask
+	}
+	return r
+}
+
+// pageOf returns which of some pages a rank belongs in.
+func pageOf(pages []pageRef, r uint32) int {
+	return sort.Search(len(pages)-1, func(i int) bool { return pages[i+1].from > r })
+}
