@@ -16,7 +16,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	gojson "github.com/goccy/go-json"
 )
@@ -51,7 +50,7 @@ func Compile(t reflect.Type) *Decoder {
 		plain := zero.CanInt() || zero.CanUint() || zero.CanFloat() || zero.Kind() == reflect.Bool || zero.Kind() == reflect.String
 		if f.Type != reflect.TypeFor[time.Time]() && (!plain || decodesItself(f.Type)) ||
 			f.Anonymous || !plainName.MatchString(name) || !slices.Contains([]string{"", "omitempty", "omitzero"}, options) ||
-			d.find([]byte(name), true) != nil {
+			d.find([]byte(name)) != nil {
 			return nil
 		}
 		d.fields = append(d.fields, field{[]byte(name), f.Index[0], zero.Kind()})
@@ -65,10 +64,10 @@ func decodesItself(t reflect.Type) bool {
 		p.Implements(reflect.TypeFor[gojson.UnmarshalerContext]()) || t == reflect.TypeFor[json.Number]()
 }
 
-// find spares an ASCII key the names of other lengths, which only Unicode folds alike.
-func (d *Decoder) find(key []byte, ascii bool) *field {
+// find takes an ASCII key.
+func (d *Decoder) find(key []byte) *field {
 	for i := range d.fields {
-		if f := &d.fields[i]; (len(f.name) == len(key) || !ascii) && (bytes.Equal(f.name, key) || bytes.EqualFold(f.name, key)) {
+		if f := &d.fields[i]; len(f.name) == len(key) && (bytes.Equal(f.name, key) || bytes.EqualFold(f.name, key)) {
 			return f
 		}
 	}
@@ -80,20 +79,16 @@ func (d *Decoder) Decode(src []byte, into reflect.Value) bool {
 	if len(src) < 8 || src[0] != '{' || src[len(src)-1] != '}' {
 		return false
 	}
-	plain, ascii := survey(src)
-	if !plain || !ascii && !utf8.Valid(src) {
-		return false
-	}
 	// The closing brace stops every scan that is not inside a string.
 	for at := 1; ; at++ {
 		if at = spaces(src, at); src[at] != '"' {
 			return false
 		}
-		end := stringEnd(src, at)
-		if end == at || src[end+1] != ':' {
+		end := asciiEnd(src, at+1)
+		if end == len(src) || src[end] != '"' || src[end+1] != ':' {
 			return false
 		}
-		f := d.find(src[at+1:end], ascii)
+		f := d.find(src[at+1:end])
 		at = spaces(src, end+2)
 		if end = valueEnd(src, at); end == 0 || f != nil && !f.set(into.Field(f.index), src[at:end]) {
 			return false

@@ -1,9 +1,10 @@
 package flatjson
 
 import (
-	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"time"
+	"unicode/utf8"
 )
 
 func spaces(src []byte, at int) int {
@@ -13,27 +14,39 @@ func spaces(src []byte, at int) int {
 	return at
 }
 
-// survey reports whether src is free of escapes and control bytes, and whether it is ASCII.
-func survey(src []byte) (plain, ascii bool) {
-	const each, tops = 0x0101010101010101, 0x8080808080808080
-	var control, all uint64
-	for at := 0; at < len(src); at += 8 {
-		w := binary.LittleEndian.Uint64(src[min(at, len(src)-8):])
-		control |= (w - ' '*each) &^ w // sets a top bit only if some byte is below a space
-		all |= w
+// asciiEnd finds the next quote, backslash, control or non-ASCII byte, eight
+// bytes at a time. src has at least eight.
+func asciiEnd(src []byte, at int) int {
+	const each = 0x0101010101010101
+	for ; at < len(src); at += 8 {
+		var w uint64
+		if at+8 <= len(src) {
+			w = binary.LittleEndian.Uint64(src[at:])
+		} else { // the zeros that this shifts in stop the search at the end
+			w = binary.LittleEndian.Uint64(src[len(src)-8:]) >> (8 * uint(at+8-len(src)))
+		}
+		// A subtraction sets the top bit of a byte that was too small. Its borrow
+		// can mark later bytes wrongly, but never an earlier one.
+		if stops := (w | (w - ' '*each) | ((w ^ '"'*each) - each) | ((w ^ '\\'*each) - each)) & (0x80 * each); stops != 0 {
+			return at + bits.TrailingZeros64(stops)/8
+		}
 	}
-	return control&tops == 0 && bytes.IndexByte(src, '\\') < 0, all&tops == 0
+	return len(src)
 }
 
-// stringEnd takes the index of an opening quote, and returns it again if nothing closes it.
-func stringEnd(src []byte, at int) int { return at + 1 + bytes.IndexByte(src[at+1:], '"') }
-
-// valueEnd returns 0 unless a string, a number or a literal starts at at.
+// valueEnd returns 0 unless a string without escapes, a number or a literal starts at at.
 func valueEnd(src []byte, at int) int {
 	switch c := src[at]; {
 	case c == '"':
-		if end := stringEnd(src, at); end > at {
-			return end + 1
+		for at = asciiEnd(src, at+1); at < len(src); {
+			if src[at] == '"' {
+				return at + 1
+			}
+			_, size := utf8.DecodeRune(src[at:])
+			if size == 1 {
+				break
+			}
+			at = asciiEnd(src, at+size)
 		}
 	case c <= '9':
 		return numberEnd(src, at)
