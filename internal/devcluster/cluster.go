@@ -1,0 +1,211 @@
+// Package devcluster runs a cluster of real processes on this machine, for
+// `tideway dev`, `tideway demo`, the tests and the benchmarks.
+package devcluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tideway/tideway/internal/client"
+	"github.com/tideway/tideway/internal/node"
+	"github.com/tideway/tideway/internal/secret"
+	"github.com/tideway/tideway/internal/wire"
+)
+
+// Config describes a cluster. Only Binary and Dir are needed.
+type Config struct {
+	// Binary is the tideway command.
+	Binary string
+	// Dir gets the storage, and each node's data folder and log.
+	Dir string
+	// SecretFile is made if it is missing. By default it is in Dir.
+	SecretFile string
+	// Listen is the first coordinator's address. By default it is any free one.
+	Listen string
+	// Coordinators is at least one.
+	Coordinators, Workers int
+	// WorkerArgs are further flags for each worker.
+	WorkerArgs []string
+	// Output gets the nodes' logs too. It must be safe for concurrent use.
+	Output io.Writer
+}
+
+// A Cluster is for one goroutine. Its nodes end with this process, however that ends.
+type Cluster struct {
+	cfg          Config
+	Coordinators []*Node
+	Workers      []*Node
+	Client       *client.Client
+}
+
+// Start returns once every node has joined.
+func Start(ctx context.Context, cfg Config) (_ *Cluster, err error) {
+	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	if cfg.SecretFile == "" {
+		cfg.SecretFile = filepath.Join(cfg.Dir, "secret")
+	}
+	if err := secret.Ensure(cfg.SecretFile); err != nil {
+		return nil, err
+	}
+	key, err := secret.Load(cfg.SecretFile)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{cfg: cfg}
+	for i := range max(1, cfg.Coordinators) {
+		address := cfg.Listen
+		if address == "" || i > 0 {
+			address = FreeAddress(ctx)
+		} else if err := vacant(ctx, address); err != nil {
+			return nil, err // Otherwise the workers would join whatever is there.
+		}
+		c.NewCoordinator(address)
+	}
+	if c.Client, err = client.New(c.Addresses(), key); err != nil {
+		return nil, err
+	}
+	for _, n := range c.Coordinators {
+		if len(c.Coordinators) > 1 {
+			n.Args = append(n.Args, "--expect", strconv.Itoa(len(c.Coordinators)))
+		}
+	}
+	for range cfg.Workers {
+		c.NewWorker()
+	}
+	for _, n := range c.Nodes() {
+		err = errors.Join(err, n.Start())
+	}
+	if err == nil {
+		err = c.Ready(ctx)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Storage is the location of the cluster's storage.
+func (c *Cluster) Storage() string { return filepath.Join(c.cfg.Dir, "storage") }
+
+// Addresses lists the coordinators'.
+func (c *Cluster) Addresses() (all []string) {
+	for _, n := range c.Coordinators {
+		all = append(all, n.Address)
+	}
+	return all
+}
+
+// Env returns the variables that point the CLI at the cluster.
+func (c *Cluster) Env() []string {
+	return []string{"TIDEWAY_ADDRESS=" + strings.Join(c.Addresses(), ","), "TIDEWAY_SECRET_FILE=" + c.cfg.SecretFile}
+}
+
+// Nodes lists the coordinators and then the workers.
+func (c *Cluster) Nodes() []*Node { return slices.Concat(c.Coordinators, c.Workers) }
+
+// Worker returns the worker with a name, or nil.
+func (c *Cluster) Worker(name string) *Node {
+	if i := slices.IndexFunc(c.Workers, func(n *Node) bool { return n.Name() == name }); i >= 0 {
+		return c.Workers[i]
+	}
+	return nil
+}
+
+// NewCoordinator adds a coordinator, for the caller to start.
+func (c *Cluster) NewCoordinator(address string) *Node {
+	n := c.newNode(wire.CoordinatorRole, len(c.Coordinators), "--listen", address, "--storage", c.Storage())
+	n.Address, c.Coordinators = address, append(c.Coordinators, n)
+	return n
+}
+
+// NewWorker adds a worker, for the caller to start.
+func (c *Cluster) NewWorker() *Node {
+	n := c.newNode(wire.WorkerRole, len(c.Workers), c.cfg.WorkerArgs...)
+	c.Workers = append(c.Workers, n)
+	return n
+}
+
+func (c *Cluster) newNode(role string, index int, args ...string) *Node {
+	data := filepath.Join(c.cfg.Dir, fmt.Sprintf("%s-%d", role, index+1))
+	return &Node{cluster: c, Data: data, Args: append([]string{role, "--data", data, "--secret-file", c.cfg.SecretFile, "--tethered"}, args...)}
+}
+
+// Ready waits until every node that was started, and not stopped, has joined.
+// It fails if one of them exits.
+func (c *Cluster) Ready(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	wanted := slices.DeleteFunc(c.Nodes(), func(n *Node) bool { return !n.wanted })
+	for _, n := range wanted {
+		exited := n.exited
+		defer context.AfterFunc(exited, func() { cancel(context.Cause(exited)) })()
+	}
+	for {
+		list, err := c.Client.Nodes(ctx, nil)
+		if err != nil && !errors.Is(err, client.ErrUnreachable) {
+			return err
+		}
+		absent := func(n *Node) bool {
+			name := n.Name()
+			return !slices.ContainsFunc(list.GetNodes(), func(got *wire.Node) bool { return got.Name == name && got.State != wire.Down })
+		}
+		if !slices.ContainsFunc(wanted, absent) {
+			return nil
+		}
+		wire.Pause(ctx, 5*time.Millisecond)
+	}
+}
+
+// Close stops the workers, which hand over at a checkpoint, and then the coordinators.
+func (c *Cluster) Close() {
+	for _, nodes := range [][]*Node{c.Workers, c.Coordinators} {
+		var stops sync.WaitGroup
+		for _, n := range nodes {
+			stops.Go(n.Stop)
+		}
+		stops.Wait()
+	}
+	c.Client.Close()
+}
+
+// FreeAddress returns a loopback address that has room for a coordinator. It is
+// below the ports that the system hands out, so it stays free through a restart.
+func FreeAddress(ctx context.Context) string {
+	var address string
+	for range 100 {
+		if address = fmt.Sprintf("127.0.0.1:%d", 10_000+5*rand.IntN(2000)); vacant(ctx, address) == nil {
+			break
+		}
+	}
+	return address
+}
+
+func vacant(ctx context.Context, address string) error {
+	for offset := range node.RaftPort + 1 {
+		beside, err := node.Beside(address, offset)
+		if err != nil {
+			return fmt.Errorf("--listen: %w", err)
+		}
+		l, err := node.Listen(ctx, beside)
+		if err != nil {
+			return err
+		}
+		if err := l.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

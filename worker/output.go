@@ -1,0 +1,79 @@
+package worker
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	// maxLine is where a line of a job's output is cut, and maxMessage an error.
+	maxLine, maxMessage = 16 << 10, 8 << 10
+	// lastLines is how many lines are quoted from a process that died.
+	lastLines = 12
+)
+
+// crash matches the line with which Go, or its flag package, begins to give up.
+var crash = regexp.MustCompile(`^(panic: |fatal error: |flag provided but not defined|invalid value )`)
+
+// An output splits what a process prints into lines, and keeps those that best
+// say why it ended: a crash's first, or else the last.
+type output struct {
+	// each gets every line, and returns it as it may be quoted.
+	each    func(string) string
+	partial []byte
+	kept    []string
+	crashed bool
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	for piece := range bytes.Lines(data) {
+		text, whole := bytes.CutSuffix(piece, []byte("\n"))
+		o.partial = append(o.partial, text[:min(len(text), maxLine-len(o.partial))]...)
+		if whole {
+			o.line()
+		}
+	}
+	return len(data), nil
+}
+
+func (o *output) flush() {
+	if len(o.partial) > 0 {
+		o.line()
+	}
+}
+
+func (o *output) line() {
+	line := o.each(string(o.partial))
+	o.partial = o.partial[:0]
+	switch {
+	case crash.MatchString(line):
+		o.kept, o.crashed = []string{line}, true
+	case line == "":
+	case len(o.kept) < lastLines:
+		o.kept = append(o.kept, line)
+	case !o.crashed:
+		o.kept = append(slices.Delete(o.kept, 0, 1), line)
+	}
+}
+
+// lastWords continues the sentence that says that the process ended.
+func (o *output) lastWords() string {
+	switch {
+	case len(o.kept) == 0:
+		return ""
+	case o.crashed || len(o.kept) == 1:
+		return ": " + printable(strings.Join(o.kept, "\n"))
+	default:
+		return ", after printing:\n" + printable(strings.Join(o.kept, "\n"))
+	}
+}
+
+// printable makes a job's text fit for a message, which holds only UTF-8.
+func printable(text string) string {
+	if len(text) > maxMessage {
+		text = text[:maxMessage] + "…"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
