@@ -70,8 +70,12 @@ func reads(now, old *graph.Step) error {
 	}
 	for _, was := range old.Tables {
 		is := now.Table(was.Name)
-		if is == nil {
-			continue // A state struct lost a List or Dict field.
+		if is == nil && was.Field {
+			continue
+		} else if is == nil {
+			return fmt.Errorf("it was saved with %s records and has no place for them now", was.Name)
+		} else if !slices.ContainsFunc(was.Columns, func(c graph.Column) bool { return is.Column(c.Name) != nil }) {
+			return fmt.Errorf("it has none of the aggregates that it was saved with, such as its %s", was.Columns[0].Kind)
 		}
 		if (is.Key == nil) != (was.Key == nil) || is.Key != nil && !is.Key.Equal(was.Key) {
 			return fmt.Errorf("its key was %v and is now %v", was.Key, is.Key)
@@ -80,7 +84,7 @@ func reads(now, old *graph.Step) error {
 			if now := is.Column(c.Name); now == nil {
 				continue
 			} else if c.Kind != now.Kind {
-				return fmt.Errorf("its %s was a %s and is now a %s", c.Name, c.Kind, now.Kind)
+				return fmt.Errorf("its %s was saved as %q and is now %q", c.Name, c.Kind, now.Kind)
 			} else if err := now.Schema.Reads(c.Schema); err != nil {
 				return fmt.Errorf("its %s: %w", c.Name, err)
 			}

@@ -13,6 +13,9 @@ import (
 // Keep is how many of a run's committed checkpoints stay restorable.
 const Keep = 3
 
+// After returns the checkpoints to keep once r has committed, oldest first.
+func (r Ref) After(kept []Ref) []Ref { return append(slices.Clone(kept[max(0, len(kept)+1-Keep):]), r) }
+
 // Retention deletes the files of a run that no kept checkpoint reaches.
 type Retention struct {
 	store   blob.Store

@@ -48,10 +48,12 @@ type Host struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	running sync.WaitGroup
+	started chan struct{}
 
 	tasks        []*Task
 	byPlace      map[[2]int]*Task
 	destinations map[string]*spool.Destination
+	shared       map[string]any
 	share        float64
 }
 
@@ -60,7 +62,7 @@ var errEnded = errors.New("the attempt has ended")
 // NewHost makes the process's tasks, which last no longer than ctx, and joins
 // them to the mesh. It opens nothing.
 func NewHost(ctx context.Context, cfg Config) *Host {
-	h := &Host{Config: cfg, byPlace: map[[2]int]*Task{}, destinations: map[string]*spool.Destination{}}
+	h := &Host{Config: cfg, started: make(chan struct{}), byPlace: map[[2]int]*Task{}, destinations: map[string]*spool.Destination{}, shared: map[string]any{}}
 	h.ctx, h.cancel = context.WithCancelCause(ctx)
 	for index, process := range h.Slots {
 		if process != h.Self {
@@ -136,6 +138,11 @@ func (h *Host) channels(edge *Edge, from int) []*shuffle.Channel {
 
 // Serve runs the tasks until the lead ends them, which is no error, or one fails.
 func (h *Host) Serve() error {
+	select {
+	case <-h.started:
+	case <-h.ctx.Done():
+		return context.Cause(h.ctx)
+	}
 	for _, t := range h.tasks {
 		h.spawn(t.run)
 	}
@@ -164,7 +171,9 @@ func (h *Host) spawn(f func() error) {
 
 // Obey hands an order to the tasks that it is for. It never blocks.
 func (h *Host) Obey(o Order) {
-	if o.End {
+	if o.Start {
+		close(h.started)
+	} else if o.End {
 		h.cancel(errEnded)
 	}
 	for _, t := range h.tasks {

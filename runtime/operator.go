@@ -36,9 +36,9 @@ type Reporter interface{ Report(*report.Task) }
 type Feed interface {
 	// Obey takes the lead's orders for the source.
 	Obey(*SourceOrder) error
-	// Step passes on one batch. If it has none it says whether one is about to
+	// Next passes on one batch. If it has none it says whether one is about to
 	// come, and pokes the task when one does.
-	Step() (worked, soon bool, err error)
+	Next() (worked, soon bool, err error)
 }
 
 // A Port is a step's output in a program: the steps of its chain that it feeds.

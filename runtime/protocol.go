@@ -14,8 +14,8 @@ type Order struct {
 	Barrier *Barrier     `msgpack:",omitempty"`
 	Commit  *Commit      `msgpack:",omitempty"`
 	Source  *SourceOrder `msgpack:",omitempty"`
-	// End stops the tasks: the attempt is over.
-	End bool `msgpack:",omitempty"`
+	// Start lets the tasks begin, and End stops them: the attempt is over.
+	Start, End bool `msgpack:",omitempty"`
 }
 
 // A Barrier ends an epoch.
@@ -75,7 +75,9 @@ type Pace struct {
 	// Behind is the least watermark of the splits that feed the same steps and
 	// have data waiting.
 	Behind int64
-	// Paused is set while a sink's outbox is at its cap.
+	// Live counts the source's splits that are not done.
+	Live int
+	// Paused is set while a side is loading, or a sink's outbox is at its cap.
 	Paused bool
 }
 
@@ -97,8 +99,8 @@ type Note struct {
 // Progress is a source task's.
 type Progress struct {
 	watermark.Progress
-	// Splits counts those that it has been assigned.
-	Splits int
+	// Splits counts those that it has been assigned, and Live those not done.
+	Splits, Live int
 	// CaughtUp is set once each has been read to its end, or to the present.
 	CaughtUp bool
 	// Ended is set once it has sent the last watermark.

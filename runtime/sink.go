@@ -7,6 +7,7 @@ import (
 	"github.com/tideway/tideway/internal/report"
 	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/shuffle"
+	"github.com/tideway/tideway/stream/driver"
 )
 
 // A sink encodes records into an outbox. It is here, and not among the other
@@ -15,6 +16,7 @@ type sink[T any] struct {
 	task    *Task
 	step    string
 	encode  func([]byte, T) ([]byte, error)
+	show    func([]byte) string
 	box     *spool.Outbox
 	guard   *Guard
 	written int64
@@ -32,6 +34,10 @@ func OpenSink[T any](t *Task, step string, encode func([]byte, T) ([]byte, error
 		cfg.Restored = h.restored(step)
 	}
 	s := &sink[T]{task: t, step: step, encode: encode, box: spool.NewOutbox(cfg), guard: t.Guard()}
+	s.show = func(record []byte) string { return string(record) }
+	if d, ok := h.Program.Sinks[step].(driver.Describer); ok {
+		s.show = d.Show
+	}
 	t.outboxes = append(t.outboxes, s.box)
 	t.Add(s)
 	return s
@@ -84,7 +90,7 @@ func (s *sink[T]) collect() error {
 	for _, r := range s.box.Collect() {
 		for _, refusal := range r.Refusals {
 			origin := fmt.Sprintf("record %d of parcel %s", refusal.Index, r.Parcel)
-			if err := s.task.Dead(s.step, origin, refusal.Err, string(refusal.Record)); err != nil {
+			if err := s.task.Dead(s.step, origin, refusal.Err, s.show(refusal.Record)); err != nil {
 				return err
 			}
 		}

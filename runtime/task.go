@@ -269,7 +269,7 @@ func (t *Task) obey() (err error) {
 
 func (t *Task) step() (worked, soon bool, err error) {
 	if t.feed != nil && !t.halted {
-		return t.feed.Step()
+		return t.feed.Next()
 	}
 	m, ok := t.inbox.Take()
 	if !ok {
@@ -297,4 +297,15 @@ func (t *Task) step() (worked, soon bool, err error) {
 		err = fmt.Errorf("a message of unknown kind %d", m.Kind)
 	}
 	return true, false, err
+}
+
+// Shared returns the value that all of a process's tasks share for a step, which
+// the first to ask makes. It is for use while operators are made.
+func Shared[V any](t *Task, step string, create func() *V) *V {
+	v, ok := t.host.shared[step].(*V)
+	if !ok {
+		v = create()
+		t.host.shared[step] = v
+	}
+	return v
 }

@@ -24,6 +24,9 @@ func NewWire[T any](c *codec.Codec[T]) *Wire[T] {
 	return &Wire[T]{codec: c, shape: codec.ShapeOf[T]()}
 }
 
+// Encoding returns a wire like w that always encodes, so no two ends share memory.
+func (w *Wire[T]) Encoding() *Wire[T] { return &Wire[T]{codec: w.codec, shape: w.shape, Encoded: true} }
+
 func (w *Wire[T]) batch() *Batch[T] {
 	if b, ok := w.spare.Get().(*Batch[T]); ok {
 		return b

@@ -131,9 +131,6 @@ func (h *Home) Space(step, name string) *Space {
 	return s
 }
 
-// Share returns the memory that the table can count on.
-func (s *Space) Share() int64 { return s.share() }
-
 // Owns reports whether a key's hash belongs to this task.
 func (s *Space) Owns(hash uint64) bool { return s.home.groups.Has(keygroup.Of(hash)) }
 

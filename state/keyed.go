@@ -34,6 +34,7 @@ func KeyedTypeOf[S any, K comparable](keys Keys[K]) (KeyedType[K, S], error) {
 		if err != nil {
 			return t, fmt.Errorf("field %s: %w", f.Name, err)
 		}
+		table.Field = true
 		t.Tables = append(t.Tables, table)
 	}
 	return t, nil

@@ -92,6 +92,14 @@ func (t *Timers[K]) Clear(key K, hash uint64) {
 	}
 }
 
+// Count returns about how many timers a key has.
+func (t *Timers[K]) Count(key K, hash uint64) int {
+	if a := t.table.Peek(key, hash); a != nil {
+		return 2 + len(a.Later)
+	}
+	return 0
+}
+
 // Take removes a key's first timer or expiry, if it is due by a time.
 func (t *Timers[K]) Take(key K, hash uint64, until int64) (at int64, expiry, ok bool) {
 	a := t.table.Peek(key, hash)

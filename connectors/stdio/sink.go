@@ -34,6 +34,8 @@ func newSink[T any](f format.Format[T], out io.Writer) *sink[T] {
 	return s
 }
 
+func (s *sink[T]) Local() {}
+
 func (s *sink[T]) Validate() error { return s.err }
 
 func (s *sink[T]) Config() driver.SinkConfig { return driver.SinkConfig{Guarantee: driver.AtLeastOnce} }

@@ -56,6 +56,7 @@ func validate[T any](f format.Format[T]) error {
 }
 
 func (s *source[T]) Validate() error { return validate(s.format) }
+func (s *source[T]) Local()          {}
 func (s *source[T]) Bounded() bool   { return true }
 
 func (s *source[T]) Splits(context.Context) ([]driver.Split, error) {

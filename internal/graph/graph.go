@@ -2,7 +2,11 @@
 // and the CLI know of it.
 package graph
 
-import "github.com/tideway/tideway/internal/codec"
+import (
+	"slices"
+
+	"github.com/tideway/tideway/internal/codec"
+)
 
 // A Graph lists a job's steps, each after those that feed it.
 type Graph struct {
@@ -27,6 +31,8 @@ type Step struct {
 	Tables []Table `json:"tables,omitempty"`
 	// Bounded is set for a source that ends.
 	Bounded bool `json:"bounded,omitempty"`
+	// Local is set for a source or sink that works only in a direct run.
+	Local bool `json:"local,omitempty"`
 	// Guarantee is a source's or a sink's, as driver.Guarantee spells it.
 	Guarantee string `json:"guarantee,omitempty"`
 }
@@ -62,6 +68,8 @@ const (
 type Table struct {
 	Name   string `json:"name"`
 	Layout Layout `json:"layout"`
+	// Field is set for the chunks of a List or Dict, which a state struct may lose.
+	Field bool `json:"field,omitempty"`
 	// Key is nil for state without keys.
 	Key *codec.Schema `json:"key,omitempty"`
 	// Columns are the values stored per key or per record.
@@ -127,4 +135,18 @@ func (t *Table) Column(name string) *Column {
 		}
 	}
 	return nil
+}
+
+// Upstream returns the names of a step and of all that feed it, by edges that
+// follow accepts.
+func (g *Graph) Upstream(name string, follow func(Input) bool) map[string]bool {
+	reached := map[string]bool{name: true}
+	for _, s := range slices.Backward(g.Steps) {
+		for _, in := range s.Inputs {
+			if reached[s.Name] && follow(in) {
+				reached[in.From] = true
+			}
+		}
+	}
+	return reached
 }

@@ -127,7 +127,7 @@ func (o *Outbox) Deliver(ctx context.Context) error {
 func (c *courier) deliver(ctx context.Context, p *parcel) (Receipt, error) {
 	var mu sync.Mutex
 	refused := map[int]error{}
-	id := fmt.Sprintf("%s-%d", p.Lane, p.Seq)
+	id := fmt.Sprintf("%s-%06d", p.Lane, p.Seq)
 	each := func(f func(int, []byte) error) error { return c.each(ctx, p, c.limit, f) }
 	out := driver.NewParcel(id, p.Lane, p.Seq, int(p.Records), each, func(i int, err error) {
 		mu.Lock()

@@ -17,7 +17,9 @@ const (
 // A Policy is how a source's records move its splits' watermarks.
 type Policy struct {
 	// Moves is false if watermarks wait for the end of input.
-	Moves     bool
+	Moves bool
+	// Manual leaves moving them to the reader.
+	Manual    bool
 	MaxDelay  time.Duration
 	IdleAfter time.Duration
 	MaxAhead  time.Duration
@@ -31,7 +33,7 @@ func (p Policy) Observe(watermark, now int64, times, stamps []int64) (int64, []i
 		return watermark, stamps
 	}
 	delay, limit := int64(p.MaxDelay), now+min(int64(p.MaxAhead), End-now)
-	if !p.Moves {
+	if !p.Moves || p.Manual {
 		limit = Start
 	}
 	after, tardy := watermark, false

@@ -101,3 +101,15 @@ func (g Grid) midnight(day int64) int64 {
 		t = end
 	}
 }
+
+// Unit returns a length that all panes' starts are whole numbers of apart.
+func (g Grid) Unit() int64 {
+	if g.Zone != nil || g.Size == 0 {
+		return int64(time.Second)
+	}
+	a, b := g.Size, g.Slide
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}

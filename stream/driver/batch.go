@@ -3,16 +3,18 @@ package driver
 import (
 	"bytes"
 	"slices"
+	"time"
 )
 
 // A Batch collects the records of one Read. The engine owns what is added:
 // a record must not alias memory that the reader will change.
 type Batch[T any] struct {
-	items    []T
-	offsets  []int64
-	rejected []Rejected
-	limit    int
-	caughtUp bool
+	items     []T
+	offsets   []int64
+	rejected  []Rejected
+	limit     int
+	caughtUp  bool
+	watermark *time.Time
 }
 
 // Rejected is input that could not become a record.
@@ -66,12 +68,17 @@ func (b *Batch[T]) Reject(raw []byte, offset int64, err error) {
 // the Read after. IdleAfter and Broadcast depend on it.
 func (b *Batch[T]) CaughtUp() { b.caughtUp = true }
 
+// Watermark moves the split's watermark, after the batch's records, for a reader
+// that knows that nothing earlier will follow.
+func (b *Batch[T]) Watermark(t time.Time) { b.watermark = &t }
+
 // Contents is what a reader put in a batch.
 type Contents[T any] struct {
-	Items    []T
-	Offsets  []int64
-	Rejected []Rejected
-	CaughtUp bool
+	Items     []T
+	Offsets   []int64
+	Rejected  []Rejected
+	CaughtUp  bool
+	Watermark *time.Time
 }
 
 // Reset empties b and gives it room for limit records. It is the engine's side
@@ -82,5 +89,5 @@ func Reset[T any](b *Batch[T], limit int) {
 
 // Take returns b's contents, which last until the next [Reset].
 func Take[T any](b *Batch[T]) Contents[T] {
-	return Contents[T]{b.items, b.offsets, b.rejected, b.caughtUp}
+	return Contents[T]{b.items, b.offsets, b.rejected, b.caughtUp, b.watermark}
 }

@@ -9,7 +9,7 @@ import (
 // One value serves all of a process's tasks, so its methods must be safe to
 // call at the same time.
 //
-// A Sink may also be an io.Closer, a [Validator] or a [Preparer].
+// A Sink may also be an io.Closer, a [Validator], a [Preparer] or a [Describer].
 type Sink[T any] interface {
 	Config() SinkConfig
 	// Encode appends v's stored form to dst, before the commit. An error makes
@@ -25,6 +25,15 @@ type Preparer interface {
 	// Prepare is called once per attempt, in one process, before any record is
 	// read. An error ends the attempt.
 	Prepare(ctx context.Context, run Run) error
+}
+
+// A Describer is a sink whose stored records are not plain text.
+type Describer interface {
+	// Shape says how they are encoded. Undelivered ones are not handed to a sink
+	// of another shape.
+	Shape() string
+	// Show renders one for a dead letter.
+	Show(record []byte) string
 }
 
 // Run identifies the run that writes to a sink.

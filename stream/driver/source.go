@@ -8,7 +8,7 @@ import "context"
 // loop, the barriers and the watermarks. One value serves all of a process's
 // tasks, so its methods must be safe to call at the same time.
 //
-// A Source may also be an io.Closer, a [Validator] or a [Releaser].
+// A Source may also be an io.Closer, a [Validator], a [Releaser] or a [Guarantor].
 type Source[T any] interface {
 	// Bounded reports whether the input has an end.
 	Bounded() bool
@@ -48,6 +48,17 @@ type Reader[T any] interface {
 // Its error is reported with the graph's other mistakes.
 type Validator interface {
 	Validate() error
+}
+
+// A Guarantor is a source that cannot promise to give each record exactly once.
+type Guarantor interface {
+	Guarantee() Guarantee
+}
+
+// A Local source or sink belongs to the process that a user started, so a cluster
+// refuses a job that has one.
+type Local interface {
+	Local()
 }
 
 // A Releaser is a source that wants to know what will never be read again.

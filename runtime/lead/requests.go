@@ -1,0 +1,156 @@
+package lead
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tideway/tideway/checkpoint"
+	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/runtime"
+)
+
+// requests are what callers have asked of the attempt.
+type requests struct {
+	// waiting are for the next epoch, and serving for the one in flight.
+	waiting, serving []*request
+	// stop is the request that ends the attempt.
+	stop     *request
+	draining bool
+	// patience is when a stop gives up waiting for deliveries.
+	patience time.Time
+	// copying lists the checkpoints that are being copied out.
+	copying []checkpoint.Ref
+	// closing is set after the last epoch.
+	closing bool
+}
+
+type request struct {
+	seal bool
+	// to is where a savepoint is wanted.
+	to    blob.Store
+	reply chan reply
+}
+
+type reply struct {
+	Epoch
+	err error
+}
+
+// An Epoch is the outcome of one that was asked for.
+type Epoch struct {
+	Manifest *checkpoint.Manifest
+	// Pending says that calls were in flight.
+	Pending bool
+}
+
+// A Stop says how an attempt is to end.
+type Stop struct {
+	// To is the folder for a savepoint, if one is wanted.
+	To string
+	// Drain ends the input, and so closes every window.
+	Drain bool
+}
+
+var errEnded = errors.New("the job has ended")
+
+// Checkpoint runs an epoch now, sealing every parcel.
+func (l *Lead) Checkpoint(ctx context.Context) (Epoch, error) {
+	return l.ask(ctx, "", l.enqueue)
+}
+
+// Savepoint copies a new checkpoint to a folder. The job runs on, even if that fails.
+func (l *Lead) Savepoint(ctx context.Context, to string) error {
+	_, err := l.ask(ctx, to, l.enqueue)
+	return err
+}
+
+func (l *Lead) enqueue(r *request) { l.waiting, l.wanted = append(l.waiting, r), true }
+
+// Stop ends the attempt at a checkpoint. Without Drain, output that is not delivered
+// within a few seconds stays in it. If To cannot be written, the job runs on.
+func (l *Lead) Stop(ctx context.Context, how Stop) error {
+	_, err := l.ask(ctx, how.To, func(r *request) {
+		if l.stop != nil || l.closing {
+			r.reply <- reply{err: errors.New("the job is already stopping")}
+			return
+		}
+		l.stop, l.wanted, l.draining = r, true, how.Drain
+		for _, s := range l.sources {
+			if how.Drain {
+				l.direct(s, new(runtime.SourceOrder))
+			}
+		}
+	})
+	return err
+}
+
+func (l *Lead) halting() bool { return l.stop != nil && !l.draining }
+
+func (l *Lead) ask(ctx context.Context, to string, take func(*request)) (Epoch, error) {
+	r := &request{seal: true, reply: make(chan reply, 1)}
+	if to != "" {
+		var err error
+		if r.to, err = blob.Open(to); err == nil {
+			err = checkpoint.Vacant(ctx, r.to)
+		}
+		if err != nil {
+			return Epoch{}, err
+		}
+	}
+	l.post(func() error { take(r); return nil })
+	select {
+	case got := <-r.reply:
+		return got.Epoch, got.err
+	case <-ctx.Done():
+		return Epoch{}, context.Cause(ctx)
+	case <-l.done:
+	}
+	select {
+	case got := <-r.reply:
+		return got.Epoch, got.err
+	default:
+	}
+	if l.err != nil {
+		return Epoch{}, fmt.Errorf("%w: %w", errEnded, l.err)
+	}
+	return Epoch{}, errEnded
+}
+
+// answer serves requests from a committed epoch, and sees whether it is the last.
+func (l *Lead) answer(m *checkpoint.Manifest, pending bool) {
+	const deliveryTime = 5 * time.Second
+	if l.barrier.Halt {
+		if l.patience.IsZero() {
+			l.patience = time.Now().Add(deliveryTime)
+		}
+		l.next = l.patience
+	}
+	served := l.serving
+	if l.closing = m.Finished || l.barrier.Halt && (len(m.Parcels) == 0 || !time.Now().Before(l.patience)); l.closing {
+		if served = append(served, l.waiting...); l.stop != nil {
+			served = append(served, l.stop)
+		}
+	}
+	for _, r := range served {
+		if r.to == nil {
+			r.reply <- reply{Epoch: Epoch{m, pending}}
+			continue
+		}
+		l.copying = append(l.copying, m.Ref)
+		// Only the savepoint that ends the job has nothing after it.
+		saved := *m
+		saved.Stopped = m.Finished || r == l.stop
+		l.background(func() error { return saved.Export(l.ctx, l.Store, r.to) }, func(err error) error {
+			at := slices.Index(l.copying, m.Ref)
+			l.copying = slices.Delete(l.copying, at, at+1)
+			r.reply <- reply{Epoch{m, pending}, err}
+			if l.tidy(); r != l.stop || m.Finished {
+				return nil
+			}
+			return err
+		})
+	}
+}

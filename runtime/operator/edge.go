@@ -1,0 +1,129 @@
+package operator
+
+import (
+	"fmt"
+
+	"github.com/tideway/tideway/internal/graph"
+	"github.com/tideway/tideway/internal/keygroup"
+	"github.com/tideway/tideway/runtime"
+	"github.com/tideway/tideway/shuffle"
+	"github.com/tideway/tideway/state"
+)
+
+// A Keying is how a step finds its records' keys.
+type Keying[K comparable, T any] struct {
+	Step string
+	Key  func(T) K
+	Keys state.Keys[K]
+}
+
+// A keyer finds the keys and hashes of a batch.
+type keyer[K comparable, T any] struct {
+	mapper[T, K]
+	hashAll func([]K, []uint64)
+	hashes  []uint64
+}
+
+func newKeyer[K comparable, T any](t *runtime.Task, k Keying[K, T]) *keyer[K, T] {
+	return &keyer[K, T]{mapper: mapper[T, K]{task: t, step: k.Step, f: k.Key}, hashAll: k.Keys.HashAll}
+}
+
+func (k *keyer[K, T]) keys(b *shuffle.Batch[T]) (*shuffle.Batch[T], []K, []uint64, error) {
+	b, keys, err := k.apply(b)
+	k.hashes = resized(k.hashes, len(keys))
+	k.hashAll(keys, k.hashes)
+	return b, keys, k.hashes, err
+}
+
+func keyOrigin[K comparable](key K) string { return fmt.Sprintf("key %.200s", runtime.Text(key)) }
+
+// blame names the step and the key at which code that changes state panicked.
+func blame[K comparable](step string, key K, err error) error {
+	return fmt.Errorf("%s: %s: %w", step, keyOrigin(key), err)
+}
+
+// An exchange is the sending end of an edge.
+type exchange[T any] struct {
+	*shuffle.Sender[T]
+	deal func(*shuffle.Batch[T]) error
+}
+
+func newExchange[T any](t *runtime.Task, step string, edge *runtime.Edge, wire *shuffle.Wire[T]) *exchange[T] {
+	x := &exchange[T]{Sender: shuffle.NewSender(t.Outlet(edge), wire)}
+	x.Refuse = func(v *T, err error) error { return t.Dead(step, "", err, runtime.Text(*v)) }
+	t.Add(x)
+	return x
+}
+
+func (x *exchange[T]) Restore() error { return nil }
+
+func (x *exchange[T]) Push(b *shuffle.Batch[T]) error {
+	x.Weigh(b)
+	return x.deal(b)
+}
+
+func (x *exchange[T]) Checkpoint(ack *runtime.Ack) error {
+	err := x.Flush()
+	x.Barrier(ack.Value())
+	return err
+}
+
+// counting is 0, 1, 2 and so on, as far as anyone has asked.
+type counting []int32
+
+func (c *counting) upTo(n int) []int32 {
+	for len(*c) < n {
+		*c = append(*c, int32(len(*c)))
+	}
+	return (*c)[:n]
+}
+
+// Send opens an edge that does not go by key.
+func Send[T any](t *runtime.Task, step string, edge *runtime.Edge, wire *shuffle.Wire[T]) runtime.Output[T] {
+	x := newExchange(t, step, edge, wire)
+	var all counting
+	turn := t.Index
+	x.deal = func(b *shuffle.Batch[T]) (err error) {
+		picks, n := all.upTo(b.Len()), x.Len()
+		for i := 0; i < n && len(picks) > 0 && err == nil; i++ {
+			if edge.Route == graph.Broadcast {
+				err = x.Add(i, b, picks)
+				continue
+			}
+			turn = (turn + 1) % n
+			share := max(1, len(picks)/(n-i))
+			err = x.Add(turn, b, picks[:share])
+			picks = picks[share:]
+		}
+		return err
+	}
+	return x
+}
+
+// SendByKey opens an edge that takes each record to the owner of its key.
+func SendByKey[K comparable, T any](t *runtime.Task, k Keying[K, T], edge *runtime.Edge, wire *shuffle.Wire[T]) runtime.Output[T] {
+	x, keyer := newExchange(t, k.Step, edge, wire), newKeyer(t, k)
+	picks := make([][]int32, x.Len())
+	x.deal = func(b *shuffle.Batch[T]) error {
+		b, _, hashes, err := keyer.keys(b)
+		for i, hash := range hashes {
+			to := keygroup.Owner(hash, len(picks))
+			picks[to] = append(picks[to], int32(i))
+		}
+		for to := 0; to < len(picks) && err == nil; to++ {
+			err = x.Add(to, b, picks[to])
+			picks[to] = picks[to][:0]
+		}
+		return err
+	}
+	return x
+}
+
+// Receive returns what hands an edge's batches to a step.
+func Receive[T any](t *runtime.Task, wire *shuffle.Wire[T], out runtime.Output[T]) func(*shuffle.Message) error {
+	take := func(b *shuffle.Batch[T]) error {
+		t.Took(b.Len())
+		return push(out, b)
+	}
+	return func(m *shuffle.Message) error { return wire.Receive(m, take) }
+}

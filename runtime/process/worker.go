@@ -1,0 +1,69 @@
+package process
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"github.com/tideway/tideway/internal/secret"
+	"github.com/tideway/tideway/internal/wire"
+	"github.com/tideway/tideway/runtime"
+)
+
+// OnWorker reports whether a worker or the CLI started this process.
+func OnWorker() bool { return os.Getenv(wire.WorkerVariable) != "" }
+
+// Serve takes orders on standard input. It runs its part of one attempt or, if
+// the input is empty, describes the job. It returns soon after the input
+// closes, whatever the job's own code is doing, and the process must then exit.
+func Serve(program *runtime.Program) error {
+	if err := os.Unsetenv(wire.WorkerVariable); err != nil { // It is not meant for the job's own children.
+		return err
+	}
+	// A signal that is sent to the worker's whole group is the worker's to act on.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM)
+	p := wire.Pipe{In: bufio.NewReader(os.Stdin), Out: os.NewFile(wire.AnswerFD, "worker")}
+	var briefing wire.Briefing
+	if err := p.Receive(&briefing); errors.Is(err, io.EOF) {
+		graph, err := json.Marshal(program.Graph)
+		if err != nil {
+			return err
+		}
+		return p.Send(&wire.Description{Protocol: wire.Protocol, Graph: graph})
+	} else if err != nil {
+		return fmt.Errorf("read the worker's orders: %w", err)
+	}
+	LimitMemory(briefing.Memory)
+
+	ctx, dismiss := context.WithCancel(context.Background())
+	defer dismiss()
+	s := newServant(program, &briefing, p)
+	go func() {
+		defer dismiss()
+		for o := new(wire.Order); p.Receive(o) == nil; o = new(wire.Order) {
+			s.orders.Put(o)
+		}
+	}()
+	return s.serve(ctx)
+}
+
+// listenForPeers readies an attempt to shuffle, and returns the address to give out.
+func listenForPeers(ctx context.Context, b *wire.Briefing, a *Attempt) (string, error) {
+	keys, err := secret.New(b.Secret)
+	if err != nil {
+		return "", err
+	}
+	a.ServerTLS, a.ClientTLS = keys.TLS(), keys.TLS()
+	if a.Listener, err = new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(b.Listen, "0")); err != nil {
+		return "", err
+	}
+	return net.JoinHostPort(b.Advertise, strconv.Itoa(a.Listener.Addr().(*net.TCPAddr).Port)), nil
+}
