@@ -1,0 +1,33 @@
+# Tools and servers that the checks install go under .cache.
+SERVICES := $(CURDIR)/.cache/services
+LINT := .cache/lint/bin/golangci-lint
+
+.PHONY: build test test-race test-services lint cross
+
+build:
+	CGO_ENABLED=0 go build -o bin/ ./cmd/tideway ./jobs/...
+
+# Needs only Go.
+test:
+	go test ./...
+
+# Needs a C compiler, as the race detector does.
+test-race:
+	go test -race -short ./...
+
+# Installs real servers, and runs the tests that start them. Needs micromamba, Java 17, Maven and Python 3.
+test-services:
+	for script in test/services/*.sh; do sh $$script $(SERVICES) || exit; done
+	TIDEWAY_TEST_SERVICES=$(SERVICES) go test -tags services \
+		$$(grep -rl --include='*_test.go' --exclude-dir=.cache '^//go:build services' . | xargs -n 1 dirname | sort -u)
+
+lint: $(LINT)
+	go vet -tags services ./...
+	$(LINT) run
+
+$(LINT):
+	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/lint --override-channels --channel conda-forge golangci-lint=2.12.2
+
+cross:
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
