@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"os"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/internal/client"
+	"github.com/tideway/tideway/internal/node"
+	"github.com/tideway/tideway/internal/secret"
+)
+
+const defaultAddress = "127.0.0.1:7420"
+
+// takes checks a verb's arguments against the capitals of its Use line. Those
+// after "--" are the job's own, if the line has them.
+func takes(cmd *cobra.Command, args []string) error {
+	line, _, passes := strings.Cut(cmd.Use, " [--")
+	if at := cmd.ArgsLenAtDash(); passes && at >= 0 {
+		args = args[:at]
+	}
+	if len(args) != len(strings.Fields(line))-1 {
+		return fmt.Errorf("usage: %s %s; see `%s --help`", cmd.Parent().CommandPath(), cmd.Use, cmd.CommandPath())
+	}
+	return nil
+}
+
+func secretFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("secret-file", secret.DefaultFile(), "`file` that holds the cluster's secret")
+}
+
+// calling makes cmd a verb that calls a cluster.
+func calling(cmd *cobra.Command, run func(ctx context.Context, c *client.Client, args []string) error) *cobra.Command {
+	addresses := cmd.Flags().StringSlice("address", []string{defaultAddress}, "coordinators, each as `HOST:PORT`, with commas between")
+	secretFile := secretFlag(cmd)
+	cmd.Args = takes
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		key, err := secret.Load(*secretFile)
+		if err != nil {
+			return err
+		}
+		c, err := client.New(*addresses, key)
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		if err = run(cmd.Context(), c, args); err != nil && cmd.Context().Err() != nil {
+			return errors.New("interrupted; the cluster goes on with whatever it was asked")
+		}
+		return err
+	}
+	return cmd
+}
+
+// serving makes cmd a verb that runs a node.
+func serving(cmd *cobra.Command, cfg *node.Config, listen string, founds func() bool, run func(context.Context) error) *cobra.Command {
+	flags := cmd.Flags()
+	flags.StringVar(&cfg.Data, "data", "", "this node's own `folder` (required)")
+	flags.StringVar(&cfg.Listen, "listen", listen, "`HOST:PORT` to listen on; the next two ports are taken too")
+	flags.StringVar(&cfg.Advertise, "advertise", "", "`host` or DNS name that other nodes dial, if not that of --listen")
+	flags.StringSliceVar(&cfg.Join, "join", nil, "coordinators, each as `HOST:PORT`, with commas between")
+	secretFile := secretFlag(cmd)
+	verbose := flags.Bool("verbose", false, "log details, Raft's among them")
+	tethered := flags.Bool("tethered", false, "stop when standard input closes")
+	cmd.Args = takes
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if cfg.Data == "" {
+			return errors.New("--data: name a folder for this node's own files")
+		}
+		if founds() {
+			if err := secret.Ensure(*secretFile); err != nil {
+				return err
+			}
+		}
+		if cfg.Secret, err = secret.Load(*secretFile); err != nil {
+			return err
+		}
+		var options slog.HandlerOptions
+		if *verbose {
+			options.Level = slog.LevelDebug
+		}
+		cfg.Log = slog.New(slog.NewTextHandler(os.Stderr, &options))
+		ctx, stop := context.WithCancel(cmd.Context())
+		defer stop()
+		if *tethered {
+			go func() { _, _ = io.Copy(io.Discard, os.Stdin); stop() }()
+		}
+		return run(ctx)
+	}
+	return cmd
+}
+
+// size is a flag's number of bytes, such as 512MiB.
+type size int64
+
+func (s *size) Set(text string) error {
+	n, err := humanize.ParseBytes(text)
+	if err != nil || n < 1<<20 || n > math.MaxInt64/4 {
+		return errors.New("want a size of at least 1MiB, such as 512MiB")
+	}
+	*s = size(n)
+	return nil
+}
+
+func (s *size) String() string { return strings.ReplaceAll(humanize.IBytes(uint64(*s)), " ", "") }
+func (*size) Type() string     { return "size" }
+
+// absolute returns a location that means the same to every node.
+func absolute(location string) (string, error) {
+	if location == "" {
+		return "", nil
+	}
+	store, err := blob.Open(location)
+	if err != nil {
+		return "", err
+	}
+	return store.URL(), nil
+}
+
+func dropFlag(cmd *cobra.Command, steps *[]string) {
+	cmd.Flags().StringArrayVar(steps, "drop", nil, "give up the stored state of this `step`; may be repeated")
+}
+
+func repeatsFlag(cmd *cobra.Command, accept *bool) {
+	cmd.Flags().BoolVar(accept, "accept-repeats", false, "go on even if output that was already delivered will be written again")
+}

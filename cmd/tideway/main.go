@@ -1,0 +1,85 @@
+// Command tideway runs the nodes of a cluster, and operates the jobs on it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tideway/tideway/internal/secret"
+	"github.com/tideway/tideway/runtime/process"
+)
+
+func main() {
+	if process.OnWorker() {
+		demoJob()
+		return
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	if err := root().ExecuteContext(ctx); err != nil {
+		say("tideway: %s", secret.Hide(err.Error()))
+		os.Exit(1)
+	}
+}
+
+func root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	cmd := &cobra.Command{
+		Use:   "tideway",
+		Short: "Run stream processing jobs, exactly once, on a cluster",
+		Example: `  tideway demo
+  tideway dev &
+  tideway submit ./jobs/pageviews --wait -- --input logs --output counts`,
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
+	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	group(cmd, "Run a cluster", demoCommand(), devCommand(), coordinatorCommand(), workerCommand(), nodesCommand())
+	group(cmd, "Run a job", planCommand(), submitCommand(), waitCommand(), cancelCommand())
+	group(cmd, "Look at a job", jobsCommand(), statusCommand(), whyCommand(), logsCommand(), checkpointsCommand())
+	group(cmd, "Change a job", savepointCommand(), stopCommand(), restoreCommand(), rescaleCommand(), upgradeCommand())
+	nameVariables(cmd)
+	return cmd
+}
+
+func group(root *cobra.Command, title string, verbs ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, verb := range verbs {
+		verb.GroupID = title
+		root.AddCommand(verb)
+	}
+}
+
+// variable is the environment variable that stands in for a flag.
+func variable(f *pflag.Flag) string {
+	return "TIDEWAY_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+}
+
+func nameVariables(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { f.Usage += " [$" + variable(f) + "]" })
+	for _, verb := range cmd.Commands() {
+		nameVariables(verb)
+	}
+}
+
+func readEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		if value := os.Getenv(variable(f)); value != "" && !f.Changed {
+			if bad := flags.Set(f.Name, value); bad != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", variable(f), bad))
+			}
+		}
+	})
+	return err
+}
