@@ -1,5 +1,5 @@
-// Package spool keeps records in the job's storage on their way out: the outbox
-// of a sink, the couriers that deliver from it, and dead letters.
+// Package spool keeps records in the job's storage on their way in and out: the
+// journal of a source, the outbox of a sink with its couriers, and dead letters.
 //
 // A spool's segments hold blocks of records, each a u32 length and that many
 // bytes. A block's tag is its number of records.
@@ -158,7 +158,9 @@ func (o *Outbox) name() string {
 	return ref.File(checkpoint.OutboxFolder, o.lane[len(o.Run)+1:]+"-"+strconv.Itoa(o.segments))
 }
 
-func (o *Outbox) eager() bool { return o.sink.Guarantee != driver.ExactlyOnce }
+// eager reports whether parcels go before their commit. At most once must wait for
+// it too, since what is not committed is made again after a crash.
+func (o *Outbox) eager() bool { return o.sink.Guarantee == driver.AtLeastOnce }
 
 func (o *Outbox) seal() {
 	p := o.open

@@ -75,7 +75,8 @@ const (
 	ExactlyOnce Guarantee = iota
 	// AtLeastOnce delivers without waiting for the commit.
 	AtLeastOnce
-	// AtMostOnce never retries, and drops the parcels of an earlier attempt.
+	// AtMostOnce waits for the commit, never retries, and drops the parcels of an
+	// earlier attempt.
 	AtMostOnce
 )
 
