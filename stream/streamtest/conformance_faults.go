@@ -1,0 +1,218 @@
+package streamtest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tideway/tideway/checkpoint"
+	"github.com/tideway/tideway/stream"
+	"github.com/tideway/tideway/stream/driver"
+)
+
+// A deliveryFault is what befalls one delivery of an attempt.
+type deliveryFault int
+
+const (
+	noDeliveryFault deliveryFault = iota
+	dieHalfway
+	dieDelivered
+	// With the next three, the attempt dies once the parcel is delivered.
+	failHalfway
+	deliverTwice
+	deliverAtOnce
+	// freezeHalfway leaves a zombie, which goes on while later attempts run.
+	freezeHalfway
+)
+
+// A sinkFault is the fate of one attempt.
+type sinkFault struct {
+	commit   commitFault
+	delivery deliveryFault
+	// first picks the attempt's first delivery, which is mostly of a restored
+	// parcel. Otherwise it is a new one, in a lane that has delivered before.
+	first bool
+}
+
+var sinkFaults = []sinkFault{
+	{commit: dieBeforeCommit},
+	{commit: dieAfterCommit},
+	{delivery: dieDelivered},
+	{commit: dieAfterCommit},
+	{delivery: dieHalfway, first: true},
+	{delivery: dieDelivered, first: true},
+	{delivery: dieHalfway},
+	{delivery: failHalfway},
+	{delivery: freezeHalfway},
+	{delivery: deliverTwice},
+	{delivery: deliverAtOnce},
+	{commit: dieAfterCommit},
+	{delivery: freezeHalfway, first: true},
+	{commit: dieLater},
+}
+
+type sinkOrdeal[T any] struct {
+	*ordeal
+	newSink func() stream.Sink[T]
+	records *pacedRecords[T]
+	// once says that the engine never delivers a parcel again.
+	once    bool
+	zombies sync.WaitGroup
+	// stale has parcels to deliver again when all is over.
+	stale []heldParcel
+}
+
+func (o *sinkOrdeal[T]) write() error {
+	defer o.zombies.Wait()
+	for _, fault := range sinkFaults {
+		if o.once && fault.delivery >= deliverTwice {
+			continue
+		} else if err := o.suffer(fault); err != nil {
+			return err
+		}
+	}
+	o.records.finish()
+	if err := o.suffer(sinkFault{}); err != nil || o.once {
+		return err
+	}
+	for _, p := range o.stale {
+		o.deliverAside(p.parcel(nil))
+	}
+	return nil
+}
+
+func (o *sinkOrdeal[T]) suffer(fault sinkFault) error {
+	return o.attempt(fault.commit, func(job *stream.Job, crash func()) {
+		sink := &faultySink[T]{Sink: o.newSink(), ordeal: o, fault: fault, crash: crash, restored: o.last.Parcels}
+		stream.Write(stream.Read[T](job, "records", o.records), "sink", sink)
+	}, nil)
+}
+
+// deliverAside delivers as another process would, which may fail but must do no harm.
+func (o *sinkOrdeal[T]) deliverAside(p *stream.Parcel[[]byte]) {
+	ctx, cancel := context.WithTimeout(o.t.Context(), time.Minute)
+	defer cancel()
+	sink := o.newSink()
+	if err := errors.Join(sink.Deliver(ctx, p), closeConnector(sink)); err != nil {
+		o.t.Logf("a second process failed to deliver %s, as it may: %v", p.ID, err)
+	}
+}
+
+// A heldParcel is a copy that outlasts its attempt.
+type heldParcel struct {
+	*stream.Parcel[[]byte]
+	records [][]byte
+}
+
+// parcel returns one whose Each calls halfway, if it is set, in its middle.
+func (h heldParcel) parcel(halfway func() error) *stream.Parcel[[]byte] {
+	return driver.NewParcel(h.ID, h.Lane, h.Seq, h.Len, func(f func(int, []byte) error) error {
+		for i, record := range h.records {
+			if i == h.Len/2 && halfway != nil {
+				if err := halfway(); err != nil {
+					return err
+				}
+			}
+			if err := f(i, record); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, h.Reject)
+}
+
+// A faultySink stands between one attempt and the sink on trial.
+type faultySink[T any] struct {
+	stream.Sink[T]
+	ordeal           *sinkOrdeal[T]
+	fault            sinkFault
+	crash            func()
+	restored         []checkpoint.Parcel
+	struck, survived atomic.Bool
+}
+
+func (s *faultySink[T]) Close() error { return closeConnector(s.Sink) }
+
+func (s *faultySink[T]) Config() stream.SinkConfig {
+	cfg := s.Sink.Config()
+	cfg.SealAfter = 0
+	return cfg
+}
+
+func (s *faultySink[T]) Validate() error {
+	if v, ok := s.Sink.(driver.Validator); ok {
+		return v.Validate()
+	}
+	return nil
+}
+
+func (s *faultySink[T]) Prepare(ctx context.Context, run driver.Run) error {
+	if p, ok := s.Sink.(driver.Preparer); ok {
+		return p.Prepare(ctx, run)
+	}
+	return nil
+}
+
+func (s *faultySink[T]) Deliver(ctx context.Context, p *stream.Parcel[[]byte]) error {
+	fresh := !slices.ContainsFunc(s.restored, func(r checkpoint.Parcel) bool { return r.Lane == p.Lane })
+	if s.fault.delivery == noDeliveryFault || !s.fault.first && (!fresh || p.Seq < 2) || s.struck.Swap(true) {
+		last := s.survived.Load() && p.ID == s.ordeal.stale[len(s.ordeal.stale)-1].ID
+		err := s.Sink.Deliver(ctx, p)
+		if err == nil && last {
+			s.crash()
+		}
+		return err
+	}
+	held := heldParcel{Parcel: p}
+	if err := p.Each(func(_ int, record []byte) error { held.records = append(held.records, bytes.Clone(record)); return nil }); err != nil {
+		return driver.Fatal(err)
+	}
+	s.ordeal.stale = append(s.ordeal.stale, held)
+	err := s.strike(ctx, held)
+	if s.survived.Store(true); err == nil || s.ordeal.once {
+		s.crash()
+	}
+	return err
+}
+
+// strike delivers a parcel with the attempt's fault. After an error, the engine
+// tries again, unless the attempt has crashed.
+func (s *faultySink[T]) strike(ctx context.Context, p heldParcel) error {
+	switch s.fault.delivery {
+	case dieHalfway:
+		return s.Sink.Deliver(ctx, p.parcel(func() error { s.crash(); return errCrash }))
+	case failHalfway:
+		return s.Sink.Deliver(ctx, p.parcel(func() error { return errors.New("the conformance suite broke off this delivery") }))
+	case deliverTwice:
+		if err := s.Sink.Deliver(ctx, p.Parcel); err != nil {
+			return err
+		}
+	case deliverAtOnce:
+		var twin sync.WaitGroup
+		defer twin.Wait()
+		twin.Go(func() { s.ordeal.deliverAside(p.parcel(nil)) })
+	case freezeHalfway:
+		s.freeze(p)
+		return nil
+	case noDeliveryFault, dieDelivered:
+	}
+	return s.Sink.Deliver(ctx, p.Parcel)
+}
+
+// freeze returns once a zombie is halfway through a parcel. It wakes by the clock,
+// since it may hold a lock that the next attempt waits for.
+func (s *faultySink[T]) freeze(p heldParcel) {
+	const frozenFor = 250 * time.Millisecond
+	frozen := make(chan struct{})
+	stop := sync.OnceFunc(func() { close(frozen) })
+	sleep := sync.OnceValue(func() error { stop(); time.Sleep(frozenFor); return nil })
+	s.ordeal.zombies.Go(func() {
+		defer stop()
+		s.ordeal.deliverAside(p.parcel(sleep))
+	})
+	<-frozen
+}
