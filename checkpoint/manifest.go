@@ -6,6 +6,7 @@
 //	manifests/ATTEMPT-EPOCH       what an epoch committed, or was about to
 //	state/ATTEMPT-EPOCH-…         segments of state
 //	outbox/ATTEMPT-EPOCH-…        segments of undelivered output
+//	journal/STEP/ATTEMPT-NUMBER-… segments of input that cannot be asked for again
 //	dead-letters/PARCEL.jsonl     dead letters, kept until the user removes them
 //
 // A savepoint has the same layout, with one manifest named "manifest".
@@ -58,6 +59,8 @@ type Source struct {
 	// Watermark is the least of its tasks', where a new split may start.
 	Watermark int64
 	Splits    []Split
+	// Journal says that its one split is a journal in the run's storage.
+	Journal bool
 }
 
 // A Split is how far a split was read.

@@ -19,28 +19,36 @@ func (r Ref) After(kept []Ref) []Ref { return append(slices.Clone(kept[max(0, le
 // Retention deletes the files of a run that no kept checkpoint reaches.
 type Retention struct {
 	store   blob.Store
-	reaches map[Ref][]string
+	reaches map[Ref]reach
+	// floors has, by step, where its journal was last swept to.
+	floors map[string]Ref
+}
+
+// A reach is the files that a checkpoint lists, and where it stands in each journal.
+type reach struct {
+	names    []string
+	journals map[string]Ref
 }
 
 // NewRetention returns the retention of a run's storage.
-func NewRetention(store blob.Store) *Retention { return &Retention{store, map[Ref][]string{}} }
+func NewRetention(store blob.Store) *Retention { return &Retention{store: store} }
 
 // Sweep keeps the given committed checkpoints. It deletes only files that are
 // no newer than the newest of them, so it never touches an epoch in flight.
 // Whatever a later attempt needs from before that is reached by its origin,
 // which is among them or newer; so a stale attempt's sweep is harmless too.
 func (r *Retention) Sweep(ctx context.Context, kept []Ref) error {
-	live, reaches := map[string]bool{}, map[Ref][]string{}
+	live, reaches := map[string]bool{}, map[Ref]reach{}
 	newest := slices.MaxFunc(kept, Ref.Compare)
 	for _, ref := range kept {
-		names, err := r.reach(ctx, ref)
+		reached, err := r.reach(ctx, ref)
 		if errors.Is(err, fs.ErrNotExist) && ref != newest {
 			continue // It cannot be restored, so its files serve nobody.
 		} else if err != nil {
 			return err
 		}
-		reaches[ref] = names
-		for _, name := range names {
+		reaches[ref] = reached
+		for _, name := range reached.names {
 			live[name] = true
 		}
 	}
@@ -59,20 +67,20 @@ func (r *Retention) Sweep(ctx context.Context, kept []Ref) error {
 			}
 		}
 	}
-	return nil
+	return r.sweepJournals(ctx)
 }
 
-func (r *Retention) reach(ctx context.Context, ref Ref) ([]string, error) {
-	if names, ok := r.reaches[ref]; ok {
-		return names, nil
+func (r *Retention) reach(ctx context.Context, ref Ref) (reach, error) {
+	if reached, ok := r.reaches[ref]; ok {
+		return reached, nil
 	}
 	m, err := load(ctx, r.store, ref.manifest())
 	if err != nil {
-		return nil, err
+		return reach{}, err
 	}
 	names := []string{ref.manifest()}
 	for _, f := range m.Files() {
 		names = append(names, f.Name)
 	}
-	return names, nil
+	return reach{names, m.journals()}, nil
 }

@@ -43,6 +43,9 @@ func (m *Manifest) Export(ctx context.Context, from, to blob.Store) error {
 	if err := copies.Wait(); err != nil {
 		return err
 	}
+	if err := m.CopyJournals(ctx, from, to, false); err != nil {
+		return err
+	}
 	return m.put(ctx, to, savepointManifest)
 }
 

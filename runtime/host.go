@@ -35,6 +35,8 @@ type Config struct {
 	Parcels []checkpoint.Parcel
 	Budget  *state.Budget
 	Disk    *state.Disk
+	// Journals are by step, and only the lead's process has them.
+	Journals map[string]*spool.Journal
 
 	Now func() time.Time
 	Log *slog.Logger
@@ -118,6 +120,9 @@ func (h *Host) open(t *Task) {
 	}
 	t.publish()
 }
+
+// Journal returns a source's journal, or nil in any process but the lead's.
+func (t *Task) Journal(step string) *spool.Journal { return t.host.Journals[step] }
 
 // channels returns those of one task on an edge.
 func (h *Host) channels(edge *Edge, from int) []*shuffle.Channel {

@@ -8,6 +8,7 @@ import (
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/operator"
 	"github.com/tideway/tideway/runtime/plan"
+	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/runtime/watermark"
 	"github.com/tideway/tideway/runtime/window"
 	"github.com/tideway/tideway/stream/driver"
@@ -95,6 +96,11 @@ type throttled[T any] struct {
 	rate float64
 }
 
+type receiver[T any] interface {
+	driver.Receiver
+	driver.Decoder[T]
+}
+
 // Read adds a source. With a [Time], of which it takes one at most, its records have times.
 func Read[T any](job *Job, name string, src Source[T], t ...Time[T]) Stream[T] {
 	n := job.builder().Named(graph.Source, name)
@@ -118,7 +124,11 @@ func Read[T any](job *Job, name string, src Source[T], t ...Time[T]) Stream[T] {
 		if timing.ingestion {
 			next = operator.Clock(t, name, next)
 		}
-		operator.Read(t, operator.Reading[T]{Step: name, Driver: src, Time: timing.at, Policy: timing.policy, Rate: rate}, next)
+		read := src
+		if r, ok := src.(receiver[T]); ok {
+			read = spool.Replay(t.Journal(name), r)
+		}
+		operator.Read(t, operator.Reading[T]{Step: name, Driver: read, Time: timing.at, Policy: timing.policy, Rate: rate}, next)
 	})
 	job.builder().Program().Sources[name] = runtime.Source{Driver: src, Policy: timing.policy}
 	if src == nil {
@@ -126,6 +136,9 @@ func Read[T any](job *Job, name string, src Source[T], t ...Time[T]) Stream[T] {
 		return out
 	}
 	validate(n, src)
+	if _, ok := src.(receiver[T]); ok {
+		n.Shape = "a journal"
+	}
 	if n.Bounded = src.Bounded(); !n.Bounded && timing.at != nil && !timing.policy.Moves {
 		n.Stalled = name
 	}

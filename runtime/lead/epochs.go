@@ -109,6 +109,9 @@ func (l *Lead) manifest() (m *checkpoint.Manifest, pending bool) {
 		Graph: l.Program.Graph, Parallelism: l.Parallelism, Sources: map[string]checkpoint.Source{}, Watermarks: map[string]int64{},
 	}
 	m.Totals.Add(&l.origin.Totals)
+	for _, journal := range l.Journals {
+		m.Totals.Add(&report.Totals{Counters: journal.Counts()})
+	}
 	for _, ack := range l.acks {
 		if len(ack.State.Segments) > 0 {
 			m.State = append(m.State, ack.State)
@@ -150,7 +153,7 @@ func (l *Lead) record(s *source) checkpoint.Source {
 		caughtUp = caughtUp && at.Splits == s.tasks[i].assigned && at.CaughtUp && (at.Ended || !s.bounded)
 	}
 	s.floor, s.loaded = max(s.floor, least), s.loaded || caughtUp
-	return checkpoint.Source{Watermark: s.floor, Splits: slices.Clone(s.splits)}
+	return checkpoint.Source{Watermark: s.floor, Splits: slices.Clone(s.splits), Journal: l.Journals[s.name] != nil}
 }
 
 func (l *Lead) committed(m *checkpoint.Manifest, pending bool) {
@@ -161,6 +164,9 @@ func (l *Lead) committed(m *checkpoint.Manifest, pending bool) {
 		}
 	}
 	l.Order(runtime.Order{Commit: commit})
+	if m.Ref.Epoch == 1 {
+		close(l.begun)
+	}
 	l.flying, l.capped = false, l.weigh(m.Parcels)
 	for _, s := range l.sources {
 		if splits := l.held[s]; len(splits) > 0 {

@@ -58,6 +58,7 @@ type Lead struct {
 	epochs
 	requests
 	chores
+	intakes
 	// paced is when paces were last sent, and stale says that they may have changed.
 	paced time.Time
 	stale bool
@@ -69,6 +70,7 @@ func New(cfg Config) *Lead {
 	return &Lead{
 		Config: cfg, done: make(chan struct{}), posted: make(chan struct{}, 1), status: report.Job{Restoring: true},
 		tasks: make([][]report.Task, cfg.Processes), loaded: make([]int64, cfg.Processes), byChain: map[int]*source{},
+		intakes: newIntakes(cfg),
 	}
 }
 

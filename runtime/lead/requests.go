@@ -16,7 +16,8 @@ import (
 type requests struct {
 	// waiting are for the next epoch, and serving for the one in flight.
 	waiting, serving []*request
-	// stop is the request that ends the attempt.
+	// stopping is set when a stop is asked for. Once intake has closed, stop is that request.
+	stopping bool
 	stop     *request
 	draining bool
 	// patience is when a stop gives up waiting for deliveries.
@@ -73,16 +74,19 @@ func (l *Lead) enqueue(r *request) { l.waiting, l.wanted = append(l.waiting, r),
 // within a few seconds stays in it. If To cannot be written, the job runs on.
 func (l *Lead) Stop(ctx context.Context, how Stop) error {
 	_, err := l.ask(ctx, how.To, func(r *request) {
-		if l.stop != nil || l.closing {
+		if l.stopping || l.closing {
 			r.reply <- reply{err: errors.New("the job is already stopping")}
 			return
 		}
-		l.stop, l.wanted, l.draining = r, true, how.Drain
-		for _, s := range l.sources {
-			if how.Drain {
-				l.direct(s, new(runtime.SourceOrder))
+		l.stopping = true
+		l.closeIntakes(how.Drain, func() {
+			l.stop, l.wanted, l.draining = r, true, how.Drain
+			for _, s := range l.sources {
+				if how.Drain {
+					l.direct(s, new(runtime.SourceOrder))
+				}
 			}
-		}
+		})
 	})
 	return err
 }

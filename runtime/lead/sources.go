@@ -53,7 +53,13 @@ func (l *Lead) open() error {
 		}
 		s := l.newSource(step)
 		l.sources, l.byChain[s.chain] = append(l.sources, s), s
-		if s.listed = s.floor == watermark.End; s.listed || !s.bounded {
+		s.listed = s.floor == watermark.End
+		if r, ok := s.Driver.(driver.Receiver); ok && !s.listed {
+			if err := l.openIntake(s, r); err != nil {
+				return err
+			}
+		}
+		if s.listed || !s.bounded {
 			continue
 		}
 		if splits, err := s.Driver.Splits(l.ctx); driver.IsFatal(err) {
@@ -140,6 +146,7 @@ func (l *Lead) discover(s *source, splits []driver.Split) {
 }
 
 // assign deals splits out, the largest first, each to the task with least to read.
+// A lone split goes to task 0, which a journal relies on.
 func (l *Lead) assign(s *source, splits []checkpoint.Split) {
 	o := &runtime.SourceOrder{Assign: map[int][]checkpoint.Split{}}
 	if l.draining {

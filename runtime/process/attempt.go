@@ -17,6 +17,7 @@ import (
 	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/lead"
+	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/state"
 )
 
@@ -72,6 +73,8 @@ type Running struct {
 	origin  *state.Origin
 	done    chan struct{}
 	err     error
+
+	journals map[string]*spool.Journal
 }
 
 // Start runs a process's part of an attempt until it ends, fails or ctx ends.
@@ -89,7 +92,7 @@ func Start(ctx context.Context, program *runtime.Program, a Attempt) *Running {
 			Program: program, Run: a.Run, Attempt: a.Number, Parallelism: len(a.Slots), Processes: max(1, len(a.Peers)),
 			Store: r.store, Kept: a.Kept, Commit: r.commit, Interval: a.Interval, Now: r.Now, Log: r.Log, Order: r.links.order,
 		})
-		r.links.lead = r.lead
+		r.links.lead, r.journals = r.lead, r.lead.Journals
 	}
 	go func() {
 		defer close(r.done)
@@ -134,7 +137,7 @@ func (r *Running) run(ctx context.Context) (err error) {
 	host := runtime.NewHost(ctx, runtime.Config{
 		Program: r.program, Run: r.Run, Attempt: r.Number, Slots: r.Slots, Self: r.Self, Mesh: r.links.mesh,
 		Store: r.store, Origin: r.origin, Parcels: r.origin.Manifest.Parcels, Budget: state.NewBudget(r.Memory), Disk: disk,
-		Now: r.Now, Log: r.Log, Tell: r.links.tell,
+		Now: r.Now, Log: r.Log, Tell: r.links.tell, Journals: r.journals,
 	})
 	defer r.links.connect(ctx, fmt.Sprintf("%s/%d", r.Run, r.Number), host, fail)()
 	if r.lead == nil {

@@ -28,6 +28,11 @@ func (r *Running) openOrigin(ctx context.Context) (*state.Origin, error) {
 	if m = m.Without(r.Drop); m.Run != r.Run {
 		m.Earlier = append(m.Earlier, m.Run)
 	}
+	if r.lead != nil && from.URL() != r.store.URL() {
+		if err := m.CopyJournals(ctx, from, r.store, m.Run != r.Run); err != nil {
+			return nil, err
+		}
+	}
 	for i := range m.Parcels {
 		p := &m.Parcels[i]
 		if p.Attempt, p.Segments = 0, slices.Clone(p.Segments); from.URL() == r.store.URL() && slices.Contains(r.Kept, r.From.Ref) {

@@ -1,0 +1,247 @@
+package spool
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"strconv"
+	"sync"
+
+	"github.com/tideway/tideway/checkpoint"
+	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/internal/report"
+	"github.com/tideway/tideway/internal/segment"
+	"github.com/tideway/tideway/stream/driver"
+)
+
+const (
+	defaultJournalSize = 1 << 30
+	// groupSize bounds the records in memory: one group gathers while one is stored.
+	groupSize = 4 << 20
+	// leastWeight is what the smallest file takes of a disk. It bounds their number.
+	leastWeight = 4 << 10
+)
+
+var errClosed = errors.New("the journal is closed")
+
+// A Journal is one attempt's end of a source's journal: a single order of records,
+// in segments of one block each, numbered by attempt and then from 1.
+//
+// An attempt stores a fence and then lists the segments. A writer stores a segment
+// and then lists the fences, and acknowledges only if none is newer than its own.
+// Whichever way the two interleave, the new attempt sees all that is acknowledged.
+type Journal struct {
+	step    string
+	store   blob.Store
+	attempt uint64
+	size    int64
+	resumed bool
+
+	mu sync.Mutex
+	// changed is closed at the next change of what follows, if anybody waits for one.
+	changed chan struct{}
+	// group has the records that will be segment number taken+1, and those up to
+	// number stored are durable.
+	group         []byte
+	inGroup       uint64
+	taken, stored uint64
+	// segments starts at the reader's, and unread weighs those that it has yet to begin.
+	segments []checkpoint.JournalSegment
+	unread   int64
+	// starved is set while the reader has handed on everything and wants more.
+	starved bool
+	counts  map[string]int64
+	err     error
+}
+
+// NewJournal returns a journal that is full at some size, to be opened before use.
+func NewJournal(step string, store blob.Store, attempt uint64, size int64) *Journal {
+	return &Journal{step: step, store: store, attempt: attempt, size: cmp.Or(size, defaultJournalSize)}
+}
+
+// Open fences earlier attempts out and finds what they left after a position. For
+// a new source, whose position is empty, it returns the first.
+func (j *Journal) Open(ctx context.Context, pos string) (string, error) {
+	at := place{segment: checkpoint.Ref{Attempt: j.attempt}}
+	if j.resumed = pos != ""; j.resumed {
+		if err := at.parse(pos); err != nil {
+			return "", err
+		}
+	}
+	err := blob.Persist(ctx, func(ctx context.Context) (err error) {
+		if err = j.store.Put(ctx, path.Join(j.fences(), strconv.FormatUint(j.attempt, 10)), nil); err == nil {
+			_, j.segments, err = checkpoint.ListJournal(ctx, j.store, j.step, at.segment)
+		}
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("open the journal: %w", err)
+	} else if at.segment.Epoch > 0 && (len(j.segments) == 0 || j.segments[0].Ref != at.segment) {
+		return "", fmt.Errorf("segment %v of its journal is gone from %s", at.segment, blob.Show(j.store, checkpoint.JournalFolder(j.step)))
+	}
+	for _, s := range j.segments {
+		if s.Ref != at.segment {
+			j.unread += weight(s)
+		}
+	}
+	return at.String(), j.checkFences(ctx)
+}
+
+func weight(s checkpoint.JournalSegment) int64 { return max(s.Size, leastWeight) }
+
+func (j *Journal) fences() string { return checkpoint.JournalFolder(j.step) + "-fences" }
+
+// checkFences fails if there is a newer fence than this attempt's, and clears older ones away.
+func (j *Journal) checkFences(ctx context.Context) error {
+	var names []string
+	if err := blob.Persist(ctx, func(ctx context.Context) (err error) { names, err = j.store.List(ctx, j.fences()); return err }); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if attempt, err := strconv.ParseUint(path.Base(name), 10, 64); err != nil {
+			continue
+		} else if attempt > j.attempt {
+			return fmt.Errorf("attempt %d has taken the journal over", attempt)
+		} else if attempt < j.attempt {
+			_ = j.store.Delete(ctx, name) // The next check tries again.
+		}
+	}
+	return nil
+}
+
+// await waits until ready or the journal's end. The caller holds mu.
+func (j *Journal) await(ctx context.Context, ready func() bool) error {
+	for !ready() {
+		if err := cmp.Or(j.err, context.Cause(ctx)); err != nil {
+			return err
+		} else if j.changed == nil {
+			j.changed = make(chan struct{})
+		}
+		changed := j.changed
+		j.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+		j.mu.Lock()
+	}
+	return nil
+}
+
+func (j *Journal) announce() {
+	if j.changed != nil {
+		close(j.changed)
+		j.changed = nil
+	}
+}
+
+func (j *Journal) full() bool { return j.unread+int64(len(j.group)) >= j.size }
+
+func (j *Journal) gather(records ...[]byte) error {
+	for _, record := range records {
+		if len(record) > MaxRecord {
+			return fmt.Errorf("a record takes %d bytes, and the limit is %d", len(record), MaxRecord)
+		}
+	}
+	if j.err != nil {
+		return j.err
+	} else if j.inGroup == 0 {
+		j.announce()
+	}
+	for _, record := range records {
+		j.group = append(binary.LittleEndian.AppendUint32(j.group, uint32(len(record))), record...)
+	}
+	j.inGroup += uint64(len(records))
+	return nil
+}
+
+// Append is that of [driver.Intake].
+func (j *Journal) Append(ctx context.Context, records ...[]byte) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if len(records) > 0 {
+		if err := j.await(ctx, func() bool { return len(j.group) < groupSize || j.full() }); err != nil {
+			return err
+		} else if j.full() {
+			return driver.ErrFull
+		} else if err := j.gather(records...); err != nil {
+			return err
+		}
+	}
+	last := j.taken + min(j.inGroup, 1)
+	return j.await(ctx, func() bool { return j.stored >= last })
+}
+
+// Add is that of [driver.Intake].
+func (j *Journal) Add(ctx context.Context, record []byte) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if err := j.await(ctx, func() bool { return len(j.group) < groupSize && !j.full() }); err != nil {
+		return err
+	}
+	return j.gather(record)
+}
+
+// Count is that of [driver.Intake].
+func (j *Journal) Count(what string, n int64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	report.Count(&j.counts, j.step+" "+what, n)
+}
+
+// Counts returns what this attempt has counted.
+func (j *Journal) Counts() map[string]int64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return maps.Clone(j.counts)
+}
+
+// Resumed is that of [driver.Intake].
+func (j *Journal) Resumed() bool { return j.resumed }
+
+// Write stores groups of records, once begin is closed, until ctx ends or it fails.
+// Nothing is acknowledged after that.
+func (j *Journal) Write(ctx context.Context, begin <-chan struct{}) (err error) {
+	select {
+	case <-begin:
+	case <-ctx.Done():
+	}
+	var spare, file []byte
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for err = context.Cause(ctx); err == nil; j.announce() {
+		if err = j.await(ctx, func() bool { return j.inGroup > 0 }); err != nil {
+			break
+		}
+		block, records := j.group, j.inGroup
+		j.group, j.inGroup = spare[:0], 0
+		j.taken++
+		ref := checkpoint.Ref{Attempt: j.attempt, Epoch: j.taken}
+		j.announce()
+		j.mu.Unlock()
+		b := segment.NewBuilder(file)
+		b.Add(records, block)
+		spare, file = block, b.Finish()
+		s := checkpoint.JournalSegment{Ref: ref, Size: int64(len(file))}
+		if err = blob.Persist(ctx, func(ctx context.Context) error { return j.store.Put(ctx, s.Name(j.step), file) }); err == nil {
+			err = j.checkFences(ctx)
+		}
+		if j.mu.Lock(); err == nil {
+			j.stored, j.segments, j.unread, j.starved = j.taken, append(j.segments, s), j.unread+weight(s), false
+		}
+	}
+	j.err = errClosed
+	j.announce()
+	return fmt.Errorf("write the journal: %w", err)
+}
+
+// Drained waits until every durable record has been passed on.
+func (j *Journal) Drained(ctx context.Context) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.await(ctx, func() bool { return j.starved })
+}
