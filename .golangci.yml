@@ -62,7 +62,7 @@ linters:
         # Tables over Badger.
         state:
           list-mode: lax
-          files: ["${base-path}/state/**", "!$test"]
+          files: ["${base-path}/state/*.go", "!$test"]
           deny: *module
           allow:
             - github.com/tideway/tideway/internal/blob
@@ -115,7 +115,7 @@ linters:
         # A job binary, which links neither Raft nor memberlist.
         engine:
           list-mode: lax
-          files: ["${base-path}/runtime/process/**", "${base-path}/stream/*.go", "!$test"]
+          files: ["${base-path}/runtime/process/**", "${base-path}/state/inspect/**", "${base-path}/stream/*.go", "!$test"]
           deny: *module
           allow:
             - github.com/tideway/tideway/internal/blob

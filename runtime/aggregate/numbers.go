@@ -105,12 +105,21 @@ func Mean[T any, N Number](of func(T) N) Def[T, float64] {
 }
 
 func meanOf[T, S any](kind string, add func(*S, T), merge func(into, from *S), total func(*S) float64) Def[T, float64] {
+	finish := finishMean(total)
 	return fold[T, mean[S], float64]{
 		kind,
 		each(func(m *mean[S], v T) { add(&m.Sum, v); m.Count++ }),
-		func(into, from *mean[S]) { merge(&into.Sum, &from.Sum); into.Count += from.Count },
-		func(m *mean[S]) (float64, error) { return total(&m.Sum) / math.Max(1, float64(m.Count)), nil },
+		mergeMeans(merge),
+		func(m *mean[S]) (float64, error) { return finish(m), nil },
 	}.def()
+}
+
+func mergeMeans[S any](merge func(into, from *S)) func(into, from *mean[S]) {
+	return func(into, from *mean[S]) { merge(&into.Sum, &from.Sum); into.Count += from.Count }
+}
+
+func finishMean[S any](total func(*S) float64) func(*mean[S]) float64 {
+	return func(m *mean[S]) float64 { return total(&m.Sum) / math.Max(1, float64(m.Count)) }
 }
 
 type maybe[V any] struct {
@@ -134,13 +143,17 @@ func extreme[T any, V cmp.Ordered](kind string, of func(T) V, greatest bool) Def
 				pick(&accs[slot], of(items[i]), greatest)
 			}
 		},
-		func(into, from *maybe[V]) {
-			if from.Set {
-				pick(into, from.Value, greatest)
-			}
-		},
+		mergeExtremes[V](greatest),
 		func(m *maybe[V]) (V, error) { return m.Value, nil },
 	}.def()
+}
+
+func mergeExtremes[V cmp.Ordered](greatest bool) func(into, from *maybe[V]) {
+	return func(into, from *maybe[V]) {
+		if from.Set {
+			pick(into, from.Value, greatest)
+		}
+	}
 }
 
 func pick[V cmp.Ordered](m *maybe[V], v V, greatest bool) {

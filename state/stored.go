@@ -1,0 +1,25 @@
+package state
+
+// ChunkOwner reads the stored key of a field's chunk: the encoded key whose state
+// has the field, and the chunk's number.
+func ChunkOwner(stored []byte) (owner []byte, n int, err error) {
+	var k chunkKey
+	_, err = own[chunkKey]().Decode(stored, &k)
+	return []byte(k.Owner), k.N, err
+}
+
+// StoredTimers reads a value of a table of timers: a key's timers in order, and its
+// expiry or nil.
+func StoredTimers(stored []byte) (timers []int64, expiry *int64, err error) {
+	var a alarms
+	if _, err := own[alarms]().Decode(stored, &a); err != nil {
+		return nil, nil, err
+	}
+	if a.First != never {
+		timers = append([]int64{a.First}, a.Later...)
+	}
+	if a.Expiry != never {
+		expiry = &a.Expiry
+	}
+	return timers, expiry, nil
+}
