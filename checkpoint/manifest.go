@@ -101,6 +101,8 @@ type Parcel struct {
 	Seq        uint64
 	Records    int64
 	Segments   []segment.File
+	// Sent is how many of its first records need not be delivered again.
+	Sent int64 `msgpack:",omitempty"`
 }
 
 // Files lists the segments that m reaches.

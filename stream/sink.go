@@ -50,6 +50,9 @@ func Write[T any](in Stream[T], name string, sink Sink[T]) {
 		n.Problem("its config has an unknown guarantee or a negative limit: use zero for the default")
 		return
 	}
+	if cfg.Batch < 0 || cfg.PerSecond > 0 && float64(cfg.Batch) > max(1, cfg.PerSecond) {
+		n.Problem("its Batch of %d is negative, or alone exceeds its limit of %v records a second: lower it", cfg.Batch, cfg.PerSecond)
+	}
 	if cfg.Repeats {
 		cfg.Guarantee = max(cfg.Guarantee, AtLeastOnce)
 	}
@@ -103,14 +106,23 @@ func (s *sinkFunc[T]) Show(record []byte) string {
 }
 
 func (s *sinkFunc[T]) Deliver(ctx context.Context, p *Parcel[[]byte]) error {
-	return s.deliver(ctx, driver.NewParcel(p.ID, p.Lane, p.Seq, p.Len, func(f func(int, T) error) error {
+	var typed *Parcel[T]
+	follow := func() { p.MarkSent(typed.Sent()) }
+	typed = driver.NewParcel(p.ID, p.Lane, p.Seq, p.Len, func(f func(int, T) error) error {
 		var v T
 		return p.Each(func(i int, record []byte) error {
 			if _, err := s.codec.Decode(record, &v); err != nil {
 				p.Reject(i, err)
 				return nil
 			}
-			return f(i, v)
+			err := f(i, v)
+			if typed.Sent() != p.Sent() {
+				follow()
+			}
+			return err
 		})
-	}, p.Reject))
+	}, p.Reject)
+	typed.MarkSent(p.Sent())
+	defer follow()
+	return s.deliver(ctx, typed)
 }

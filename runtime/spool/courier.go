@@ -41,7 +41,9 @@ type Destination struct {
 func NewDestination(step string, sink Sink, store blob.Store, share float64, log *slog.Logger) *Destination {
 	d := &Destination{Step: step, Config: sink.Config(), sink: sink, store: store}
 	d.breaker = newBreaker(log.With("sink", step))
-	d.limit = Limiter(d.Config.PerSecond * share)
+	if d.limit = Limiter(d.Config.PerSecond * share); d.limit != nil {
+		d.limit.SetBurst(max(d.limit.Burst(), d.Config.Batch))
+	}
 	return d
 }
 
@@ -66,7 +68,8 @@ type Receipt struct {
 	Parcel   string
 	Records  int64
 	Refusals []Refusal
-	dropped  bool
+	// dropped counts the records that at most once gave up on.
+	dropped int64
 }
 
 // A courier delivers one lane's parcels in order, off the task's goroutine.
@@ -124,62 +127,110 @@ func (o *Outbox) Deliver(ctx context.Context) error {
 	}
 }
 
+// A delivery is how far a sink has come with a parcel.
+type delivery struct {
+	*driver.Parcel[[]byte]
+
+	mu      sync.Mutex
+	refused map[int]error
+}
+
+func (d *delivery) refuse(i int, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.refused[i] = err
+}
+
+func (d *delivery) refusals() map[int]error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return maps.Clone(d.refused)
+}
+
+// settled is where another attempt could go on. A refusal becomes a dead letter only
+// with the parcel's receipt, so until then it has to be met again.
+func (d *delivery) settled() int64 {
+	n := d.Sent()
+	for i := range d.refusals() {
+		n = min(n, i)
+	}
+	return int64(n)
+}
+
 func (c *courier) deliver(ctx context.Context, p *parcel) (Receipt, error) {
-	var mu sync.Mutex
-	refused := map[int]error{}
-	id := fmt.Sprintf("%s-%06d", p.Lane, p.Seq)
-	each := func(f func(int, []byte) error) error { return c.each(ctx, p, c.limit, f) }
-	out := driver.NewParcel(id, p.Lane, p.Seq, int(p.Records), each, func(i int, err error) {
-		mu.Lock()
-		defer mu.Unlock()
-		refused[i] = err
-	})
-	var whole error // the refusal of every record
+	d := &delivery{refused: map[int]error{}}
+	each := func(f func(int, []byte) error) error { return c.each(ctx, p, d.Sent(), c.paced(ctx, d.Len, f)) }
+	d.Parcel = driver.NewParcel(ParcelID(p.Parcel), p.Lane, p.Seq, int(p.Records), each, d.refuse)
+	d.MarkSent(int(p.Sent))
+	p.delivery.Store(d)
 	for {
-		err := c.breaker.call(ctx, func() error { return c.sink.Deliver(ctx, out) })
+		err := c.breaker.call(ctx, func() error { return c.sink.Deliver(ctx, d.Parcel) })
 		if ctx.Err() != nil {
 			return Receipt{}, context.Cause(ctx)
 		} else if driver.IsFatal(err) {
 			return Receipt{}, err
-		} else if driver.IsRejected(err) {
-			whole = err
-		} else if err != nil && c.Config.Guarantee == driver.AtMostOnce {
-			return Receipt{Parcel: id, Records: p.Records, dropped: true}, nil
-		} else if err != nil {
-			continue
+		} else if err == nil || driver.IsRejected(err) || c.Config.Guarantee == driver.AtMostOnce {
+			return c.receipt(ctx, p, d, err)
 		}
-		mu.Lock()
-		reasons := maps.Clone(refused)
-		mu.Unlock()
-		return c.receipt(ctx, p, id, reasons, whole)
+		// Another lane's success closes the breaker, but this one was told to wait.
+		if wait, told := driver.Delay(err); told {
+			if err := Sleep(ctx, wait); err != nil {
+				return Receipt{}, err
+			}
+		}
 	}
 }
 
-func (c *courier) receipt(ctx context.Context, p *parcel, id string, reasons map[int]error, whole error) (r Receipt, err error) {
-	r = Receipt{Parcel: id, Records: p.Records}
-	if len(reasons) == 0 && whole == nil {
+// paced holds f, over a parcel of n records, to the rate limit. It waits for a whole
+// batch before its first record, so that lanes take turns and never send together.
+func (c *courier) paced(ctx context.Context, n int, f func(int, []byte) error) func(int, []byte) error {
+	if c.limit == nil {
+		return f
+	}
+	size, paid := max(1, c.Config.Batch), 0
+	return func(i int, record []byte) error {
+		if i >= paid {
+			paid = min(n, i-i%size+size)
+			if err := c.limit.WaitN(ctx, paid-i); err != nil {
+				return err
+			}
+		}
+		return f(i, record)
+	}
+}
+
+// receipt ends a delivery, whose outcome holds for the records that are not marked as sent.
+func (c *courier) receipt(ctx context.Context, p *parcel, d *delivery, outcome error) (r Receipt, err error) {
+	r = Receipt{Parcel: d.ID, Records: p.Records}
+	reasons, sent, whole := d.refusals(), d.Sent(), driver.IsRejected(outcome)
+	if outcome != nil && !whole {
+		r.dropped = p.Records - int64(sent)
+		maps.DeleteFunc(reasons, func(i int, _ error) bool { return i >= sent })
+	}
+	if len(reasons) == 0 && !whole {
 		return r, nil
 	}
-	err = c.each(ctx, p, nil, func(i int, record []byte) error {
-		if why, ok := reasons[i]; ok || whole != nil {
-			r.Refusals = append(r.Refusals, Refusal{i, bytes.Clone(record), errors.Join(why, whole)})
+	err = c.each(ctx, p, 0, func(i int, record []byte) error {
+		why, refused := reasons[i]
+		if whole && i >= sent {
+			why, refused = errors.Join(why, outcome), true
+		}
+		if refused {
+			r.Refusals = append(r.Refusals, Refusal{i, bytes.Clone(record), errors.Join(why)})
 		}
 		return nil
 	})
 	return r, err
 }
 
-// each reads a parcel. What is missing or damaged there, no retry will mend.
-func (c *courier) each(ctx context.Context, p *parcel, limit *rate.Limiter, f func(int, []byte) error) error {
+// each reads a parcel from a record on. What is missing or damaged there, no retry will mend.
+func (c *courier) each(ctx context.Context, p *parcel, from int, f func(int, []byte) error) error {
 	i := 0
 	visit := func(_ segment.Block, block []byte) error {
 		return Records(block, func(record []byte) error {
-			if limit != nil {
-				if err := limit.Wait(ctx); err != nil {
-					return err
-				}
+			if i++; i <= from {
+				return nil
 			}
-			i++
 			return f(i-1, record)
 		})
 	}

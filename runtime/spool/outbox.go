@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -84,7 +85,12 @@ type parcel struct {
 	uploads   []*segment.Upload
 	tail      []byte
 	tailSaved bool
+	// delivery is set by the courier, which reads Sent only before that.
+	delivery atomic.Pointer[delivery]
 }
+
+// ParcelID returns the ID under which a parcel is delivered.
+func ParcelID(p checkpoint.Parcel) string { return fmt.Sprintf("%s-%06d", p.Lane, p.Seq) }
 
 // NewOutbox returns an outbox whose courier is to be started with Deliver.
 func NewOutbox(cfg Config) *Outbox {
@@ -96,7 +102,7 @@ func NewOutbox(cfg Config) *Outbox {
 	}
 	for _, p := range cfg.Restored {
 		if o.sink.Guarantee == driver.AtMostOnce {
-			o.dropped += p.Records
+			o.dropped += p.Records - p.Sent
 			continue
 		}
 		restored := &parcel{Parcel: p, parts: p.Segments}
@@ -204,9 +210,7 @@ func (o *Outbox) Commit(epoch uint64, clear bool) {
 func (o *Outbox) Collect() []Receipt {
 	receipts := o.courier.collect()
 	for _, r := range receipts {
-		if r.dropped {
-			o.dropped += r.Records
-		}
+		o.dropped += r.dropped
 		o.sealed[0], o.sealed = nil, o.sealed[1:]
 		o.handed--
 	}
@@ -225,6 +229,9 @@ func (o *Outbox) Checkpoint(seal bool) (parcels []checkpoint.Parcel, uploads []*
 		if p.tail != nil && !p.tailSaved {
 			up := o.Uploader.StartFile(o.name(), p.tail)
 			p.Segments, p.tailSaved, o.uploads = append(slices.Clip(p.Segments), up.File), true, append(o.uploads, up)
+		}
+		if d := p.delivery.Load(); d != nil {
+			p.Sent = d.settled()
 		}
 		parcels = append(parcels, p.Parcel)
 	}
@@ -246,7 +253,7 @@ func (o *Outbox) Report() report.Outbox {
 	r := report.Outbox{Step: o.Destination.Step, Dropped: o.dropped}
 	r.Breaker, r.Error = o.Destination.breaker.report()
 	for _, p := range o.sealed {
-		r.Records, r.Bytes = r.Records+p.Records, r.Bytes+p.bytes
+		r.Records, r.Bytes = r.Records+p.Records-p.Sent, r.Bytes+p.bytes
 	}
 	if o.open != nil {
 		r.Records, r.Bytes = r.Records+o.open.Records, r.Bytes+o.open.bytes

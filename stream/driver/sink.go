@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
@@ -61,6 +62,9 @@ type SinkConfig struct {
 	// PerSecond limits the records that Parcel.Each hands out, over the whole
 	// job. Zero is no limit.
 	PerSecond float64
+	// Batch is the records that the sink sends at once, from multiples of that
+	// number on. PerSecond then spaces whole batches out. Zero is one.
+	Batch int
 	// MaxBacklog is the bytes of undelivered output at which the sink's sources
 	// pause. Zero is 8 GiB.
 	MaxBacklog int64
@@ -97,16 +101,36 @@ type Parcel[T any] struct {
 
 	each   func(func(int, T) error) error
 	reject func(int, error)
+	sent   atomic.Int64
 }
 
 // NewParcel makes a parcel whose Each and Reject call the given functions.
 func NewParcel[T any](id, lane string, seq uint64, n int, each func(func(int, T) error) error, reject func(int, error)) *Parcel[T] {
-	return &Parcel[T]{id, lane, seq, n, each, reject}
+	return &Parcel[T]{ID: id, Lane: lane, Seq: seq, Len: n, each: each, reject: reject}
 }
 
-// Each calls f for the records in order and returns its first error. It may be
-// called again. Bytes last only for the call.
-func (p *Parcel[T]) Each(f func(i int, v T) error) error { return p.each(f) }
+// Each calls f in order for the records that are not marked as sent, and returns its
+// first error. It may be called again. Bytes last only for the call.
+func (p *Parcel[T]) Each(f func(i int, v T) error) error {
+	sent := p.Sent()
+	if sent == 0 {
+		return p.each(f)
+	}
+	return p.each(func(i int, v T) error {
+		if i < sent {
+			return nil
+		}
+		return f(i, v)
+	})
+}
+
+// MarkSent is for a sink that delivers a little at a time. It says that the first n
+// records need not be sent again. That holds across retries and, as far as a
+// checkpoint has seen it, across attempts.
+func (p *Parcel[T]) MarkSent(n int) { p.sent.Store(int64(n)) }
+
+// Sent returns the number that was last given to MarkSent.
+func (p *Parcel[T]) Sent() int { return int(p.sent.Load()) }
 
 // Reject makes a dead letter of record i, which the destination refused. It
 // holds across retries of the delivery, and counts once.
