@@ -33,19 +33,17 @@ func (s JournalSegment) Name(step string) string {
 
 // ListJournal returns a journal's segments in order: those before a Ref, and the rest.
 func ListJournal(ctx context.Context, store blob.Store, step string, at Ref) (before, rest []JournalSegment, err error) {
+	var all []JournalSegment
 	names, err := store.List(ctx, JournalFolder(step))
 	for _, name := range names {
 		var s JournalSegment
-		if _, err := fmt.Sscanf(path.Base(name), "%d-%d-%d", &s.Ref.Attempt, &s.Ref.Epoch, &s.Size); err != nil {
-			continue
-		} else if s.Ref.Compare(at) < 0 {
-			before = append(before, s)
-		} else {
-			rest = append(rest, s)
+		if _, err := fmt.Sscanf(path.Base(name), "%d-%d-%d", &s.Ref.Attempt, &s.Ref.Epoch, &s.Size); err == nil {
+			all = append(all, s)
 		}
 	}
-	slices.SortFunc(rest, func(a, b JournalSegment) int { return a.Ref.Compare(b.Ref) })
-	return before, rest, err
+	slices.SortFunc(all, func(a, b JournalSegment) int { return a.Ref.Compare(b.Ref) })
+	n, _ := slices.BinarySearchFunc(all, at, func(s JournalSegment, at Ref) int { return s.Ref.Compare(at) })
+	return all[:n:n], all[n:], err
 }
 
 // journals returns, by step, the first segment of each journal that m reaches.

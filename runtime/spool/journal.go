@@ -29,7 +29,7 @@ const (
 var errClosed = errors.New("the journal is closed")
 
 // A Journal is one attempt's end of a source's journal: a single order of records,
-// in segments of one block each, numbered by attempt and then from 1.
+// in segments that are numbered by attempt and then from 1.
 //
 // An attempt stores a fence and then lists the segments. A writer stores a segment
 // and then lists the fences, and acknowledges only if none is newer than its own.
@@ -46,21 +46,22 @@ type Journal struct {
 	changed chan struct{}
 	// group has the records that will be segment number taken+1, and those up to
 	// number stored are durable.
-	group         []byte
-	inGroup       uint64
-	taken, stored uint64
+	group, digests []byte
+	inGroup        uint64
+	taken, stored  uint64
 	// segments starts at the reader's, and unread weighs those that it has yet to begin.
 	segments []checkpoint.JournalSegment
 	unread   int64
 	// starved is set while the reader has handed on everything and wants more.
 	starved bool
+	recent  recent
 	counts  map[string]int64
 	err     error
 }
 
 // NewJournal returns a journal that is full at some size, to be opened before use.
 func NewJournal(step string, store blob.Store, attempt uint64, size int64) *Journal {
-	return &Journal{step: step, store: store, attempt: attempt, size: cmp.Or(size, defaultJournalSize)}
+	return &Journal{step: step, store: store, attempt: attempt, size: cmp.Or(size, defaultJournalSize), recent: recent{has: map[digest]bool{}}}
 }
 
 // Open fences earlier attempts out and finds what they left after a position. For
@@ -72,11 +73,17 @@ func (j *Journal) Open(ctx context.Context, pos string) (string, error) {
 			return "", err
 		}
 	}
-	err := blob.Persist(ctx, func(ctx context.Context) (err error) {
-		if err = j.store.Put(ctx, path.Join(j.fences(), strconv.FormatUint(j.attempt, 10)), nil); err == nil {
-			_, j.segments, err = checkpoint.ListJournal(ctx, j.store, j.step, at.segment)
+	err := blob.Persist(ctx, func(ctx context.Context) error {
+		if err := j.store.Put(ctx, j.fence(), nil); err != nil {
+			return err
 		}
-		return err
+		read, rest, err := checkpoint.ListJournal(ctx, j.store, j.step, at.segment)
+		if j.segments = rest; err != nil {
+			return err
+		} else if !j.resumed {
+			read = nil // The step was dropped, with what it had received.
+		}
+		return j.recall(ctx, append(read, rest...))
 	})
 	if err != nil {
 		return "", fmt.Errorf("open the journal: %w", err)
@@ -94,6 +101,8 @@ func (j *Journal) Open(ctx context.Context, pos string) (string, error) {
 func weight(s checkpoint.JournalSegment) int64 { return max(s.Size, leastWeight) }
 
 func (j *Journal) fences() string { return checkpoint.JournalFolder(j.step) + "-fences" }
+
+func (j *Journal) fence() string { return path.Join(j.fences(), strconv.FormatUint(j.attempt, 10)) }
 
 // checkFences fails if there is a newer fence than this attempt's, and clears older ones away.
 func (j *Journal) checkFences(ctx context.Context) error {
@@ -161,15 +170,28 @@ func (j *Journal) gather(records ...[]byte) error {
 
 // Append is that of [driver.Intake].
 func (j *Journal) Append(ctx context.Context, records ...[]byte) error {
+	return j.AppendOnce(ctx, "", records...)
+}
+
+// AppendOnce is that of [driver.Intake].
+func (j *Journal) AppendOnce(ctx context.Context, key string, records ...[]byte) error {
+	var d digest
+	if key != "" {
+		d = digestOf(key, records)
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if len(records) > 0 {
-		if err := j.await(ctx, func() bool { return len(j.group) < groupSize || j.full() }); err != nil {
-			return err
-		} else if j.full() {
+	if err := j.await(ctx, func() bool { return len(j.group) < groupSize || j.full() }); err != nil {
+		return err
+	}
+	if len(records) > 0 && !j.recent.has[d] {
+		if j.full() {
 			return driver.ErrFull
 		} else if err := j.gather(records...); err != nil {
 			return err
+		} else if key != "" {
+			j.digests = append(j.digests, d[:]...)
+			j.recent.add(d[:])
 		}
 	}
 	last := j.taken + min(j.inGroup, 1)
@@ -217,14 +239,16 @@ func (j *Journal) Write(ctx context.Context, begin <-chan struct{}) (err error) 
 		if err = j.await(ctx, func() bool { return j.inGroup > 0 }); err != nil {
 			break
 		}
-		block, records := j.group, j.inGroup
-		j.group, j.inGroup = spare[:0], 0
+		block, records, digests := j.group, j.inGroup, j.digests
+		j.group, j.inGroup, j.digests = spare[:0], 0, nil
 		j.taken++
 		ref := checkpoint.Ref{Attempt: j.attempt, Epoch: j.taken}
 		j.announce()
 		j.mu.Unlock()
 		b := segment.NewBuilder(file)
-		b.Add(records, block)
+		if b.Add(records, block); len(digests) > 0 {
+			b.Add(digestsTag, digests)
+		}
 		spare, file = block, b.Finish()
 		s := checkpoint.JournalSegment{Ref: ref, Size: int64(len(file))}
 		if err = blob.Persist(ctx, func(ctx context.Context) error { return j.store.Put(ctx, s.Name(j.step), file) }); err == nil {

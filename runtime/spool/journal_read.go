@@ -129,6 +129,9 @@ func (c *cursor) load(ctx context.Context, wait bool) error {
 	file, err := c.store.Get(ctx, s.Name(c.step), 0, -1)
 	if err == nil {
 		err = segment.Each(file, func(b segment.Block, block []byte) error {
+			if b.Tag == digestsTag {
+				return nil
+			}
 			records = make([][]byte, 0, b.Tag)
 			return Records(block, func(record []byte) error { records = append(records, record); return nil })
 		})

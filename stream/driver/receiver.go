@@ -31,6 +31,10 @@ type Intake interface {
 	// durable. The job then reads each exactly once. After [ErrFull] it reads none
 	// of them, and after any other error all or none. With no records, it only waits.
 	Append(ctx context.Context, records ...[]byte) error
+	// AppendOnce is Append, but passes over a repeat of the same key and records. It
+	// knows the last 131,072 keys and, after a crash, those that may have gone
+	// unanswered. The empty key is none.
+	AppendOnce(ctx context.Context, key string, records ...[]byte) error
 	// Add is for a sender that takes no acknowledgement. It waits while the journal
 	// is full, but not for the record to be durable, so a crash may lose it.
 	Add(ctx context.Context, record []byte) error
