@@ -4,6 +4,8 @@ package main
 import (
 	"flag"
 
+	"github.com/tideway/tideway/connectors/format"
+	"github.com/tideway/tideway/connectors/webhook"
 	"github.com/tideway/tideway/jobs/pageviews/views"
 	"github.com/tideway/tideway/stream"
 )
@@ -14,5 +16,14 @@ func main() {
 	flag.StringVar(&cfg.Output, "output", "", "`folder` for the counts")
 	flag.DurationVar(&cfg.MaxDelay, "max-delay", 0, "how far out of order a log may be (default: any order, with the counts at the end)")
 	flag.Float64Var(&cfg.Rate, "rate", 0, "read only so many `views` a second")
-	stream.Main("pageviews", func(job *stream.Job) { views.Count(job, cfg) })
+	var hook webhook.Client
+	var delivery stream.SinkConfig
+	flag.StringVar(&hook.URL, "webhook", "", "also POST each view to this `URL`; counting goes on while it is down")
+	flag.Float64Var(&delivery.PerSecond, "webhook-rate", 0, "send the webhook at most so many `views` a second")
+	flag.IntVar(&delivery.Batch, "webhook-batch", 0, "send up to so many `views` in one request, as JSON Lines")
+	stream.Main("pageviews", func(job *stream.Job) {
+		if all := views.Count(job, cfg); hook.URL != "" || delivery != (stream.SinkConfig{}) {
+			stream.Write(all, "webhook", webhook.Sink(hook, format.JSON[views.View](), delivery))
+		}
+	})
 }
