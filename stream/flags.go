@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/tideway/tideway/runtime/process"
 )
 
 // parseFlags adds the engine's flags to a job's, and parses both. The job's own
@@ -57,6 +59,8 @@ func parseFlags(flags *flag.FlagSet, args []string) (cfg Config, err error) {
 	flags.Visit(func(f *flag.Flag) {
 		if !engine[f.Name] {
 			cfg.Arguments = append(cfg.Arguments, f.Name+"="+f.Value.String())
+		} else if process.OnWorker() {
+			err = errors.Join(err, fmt.Errorf("--%s among the job's arguments is for a direct run; on a cluster, give it to tideway, before \"--\"", f.Name))
 		}
 	})
 	cfg.Arguments = append(cfg.Arguments, flags.Args()...)
