@@ -1,7 +1,6 @@
 package coordinator
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -21,6 +20,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/tideway/tideway/coordinator/machine"
+	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/graph"
 	"github.com/tideway/tideway/internal/node"
 	"github.com/tideway/tideway/internal/wire"
@@ -49,22 +49,35 @@ func (c *coordinator) Offer(ctx context.Context, binary *wire.Binary) (*wire.Wan
 
 // Upload is served by any coordinator, since they share their storage.
 func (c *coordinator) Upload(stream grpc.ClientStreamingServer[wire.Chunk, emptypb.Empty]) error {
-	var chunks [][]byte
-	size, sum := 0, sha256.New()
-	for {
-		chunk, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
+	chunk, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	// What an interrupted upload leaves is then in the folder that gets swept.
+	binaries, err := blob.OpenOutlet(blob.Join(c.storage.URL(), node.Binaries))
+	if err != nil {
+		return err
+	}
+	name := chunk.Sha256
+	err = binaries.Create(stream.Context(), name, func(file io.Writer) (err error) {
+		size, sum := 0, sha256.New()
+		for ; err == nil; chunk, err = stream.Recv() {
+			if size += len(chunk.Data); size > wire.MaxBinary {
+				return errors.New("it may have up to 1 GiB")
+			}
+			if _, err := io.MultiWriter(file, sum).Write(chunk.Data); err != nil {
+				return err
+			}
+		}
+		if !errors.Is(err, io.EOF) {
 			return err
 		}
-		if size += len(chunk.Data); size > wire.MaxBinary {
-			return errors.New("a job binary may have up to 1 GiB")
+		if hex.EncodeToString(sum.Sum(nil)) != name {
+			return errors.New("it changed while it was being read")
 		}
-		chunks = append(chunks, chunk.Data)
-		sum.Write(chunk.Data)
-	}
-	if err := c.storage.Put(stream.Context(), node.BinaryFile(hex.EncodeToString(sum.Sum(nil))), bytes.Join(chunks, nil)); err != nil {
+		return nil
+	})
+	if err != nil {
 		return fmt.Errorf("cannot store the job binary: %w", err)
 	}
 	return stream.SendAndClose(nil)

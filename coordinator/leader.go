@@ -262,7 +262,7 @@ func (l *leader) export(e machine.Export) {
 	if l.scope.Err() != nil {
 		return
 	} else if err != nil {
-		failure = secret.Hide(err.Error())
+		failure = wire.Text(secret.Hide(err.Error()))
 	}
 	l.note(func(now time.Time, m *machine.Cluster) { m.Exported(now, e.Run, e.Request, failure) })
 }

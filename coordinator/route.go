@@ -32,7 +32,10 @@ func unavailable(err error) error {
 type leaderKey struct{}
 
 // leaderOf returns the leader that a call is served by.
-func leaderOf(ctx context.Context) *leader { return ctx.Value(leaderKey{}).(*leader) }
+func leaderOf(ctx context.Context) *leader {
+	l, _ := ctx.Value(leaderKey{}).(*leader) // route has put it there.
+	return l
+}
 
 // route serves a call if this coordinator leads, and otherwise passes it on.
 // It waits out an election.
@@ -79,7 +82,7 @@ func (l *leader) serve(ctx context.Context, request any, serve grpc.UnaryHandler
 	case ctx.Err() != nil:
 		return nil, errNoLeader
 	default:
-		return nil, status.Error(s.Code(), secret.Hide(strings.ToValidUTF8(s.Message(), "?")))
+		return nil, status.Error(s.Code(), wire.Text(secret.Hide(s.Message())))
 	}
 }
 

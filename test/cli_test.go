@@ -66,6 +66,7 @@ func TestBadJobsGetClearErrors(t *testing.T) {
 	c.refused("no such file or directory", "submit", "./missing")
 	c.refused("no licence for this job", submitting("job", 1, probe("job", "--fault", "build")...)...)
 	c.refused("flag provided but not defined: -typo", submitting("job", 1, probe("job", "--typo")...)...)
+	c.refused("--from among the job's arguments is for a direct run", submitting("job", 1, probe("job", "--from", "savepoint")...)...)
 	c.refused("cannot name a job", submitting("../job", 1, probe("job")...)...)
 	c.refused("usage: tideway submit", "submit", binary("probe"), "stray")
 	c.refused(`there is no job "job"`, "status", "job")

@@ -67,6 +67,8 @@ type shell struct {
 	*testing.T
 	dir string
 	env []string
+	// storage is for the clusters that it starts, if not a folder of their own.
+	storage string
 }
 
 func newShell(t *testing.T) *shell {
@@ -168,7 +170,7 @@ func (s *shell) cluster(name string, coordinators, workers int) *cluster {
 	ctx, cancel := context.WithTimeout(s.Context(), patience)
 	defer cancel()
 	nodes, err := devcluster.Start(ctx, devcluster.Config{
-		Binary: binary("tideway"), Dir: s.path(name), Coordinators: coordinators, Workers: workers,
+		Binary: binary("tideway"), Dir: s.path(name), Storage: s.storage, Coordinators: coordinators, Workers: workers,
 		WorkerArgs: []string{"--slots", "2", "--memory", "128MiB"},
 	})
 	s.must(err)
@@ -184,7 +186,7 @@ func (s *shell) cluster(name string, coordinators, workers int) *cluster {
 			}
 		}
 	})
-	return &cluster{&shell{s.T, s.dir, nodes.Env()}, nodes}
+	return &cluster{&shell{T: s.T, dir: s.dir, env: nodes.Env()}, nodes}
 }
 
 // start starts nodes, and waits for them to join.

@@ -66,6 +66,13 @@ func TestTheAnswerIsExactWhenEachNodeIsKilledInTurn(t *testing.T) {
 		}
 		c.start(victim)
 	}
+	frozen := c.leader()
+	for _, freeze := range []bool{true, false} {
+		c.must(frozen.Freeze(freeze))
+		if now := c.advances("job", 0); now.Attempts != j.Attempts {
+			t.Fatalf("a frozen leader restarted the job: %v", now.Failures)
+		}
+	}
 	c.finish("job")
 }
 

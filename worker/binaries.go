@@ -69,22 +69,41 @@ func (b *binaries) touch(sum string, now time.Time) {
 }
 
 func download(ctx context.Context, storage blob.Store, sum, path string) error {
-	var data []byte
-	err := blob.Persist(ctx, func(ctx context.Context) (err error) {
-		data, err = storage.Get(ctx, node.BinaryFile(sum), 0, -1)
-		return err
-	})
+	const piece = 4 << 20
+	draft, hash := path+".new", sha256.New()
+	for at, more := int64(0), true; more; at += piece {
+		var data []byte
+		err := blob.Persist(ctx, func(ctx context.Context) (err error) {
+			data, err = storage.Get(ctx, node.BinaryFile(sum), at, piece)
+			return err
+		})
+		if err == nil {
+			err = extend(draft, at, data)
+		}
+		if err != nil {
+			return err
+		}
+		hash.Write(data)
+		more = len(data) == piece
+	}
+	if hex.EncodeToString(hash.Sum(nil)) != sum {
+		return fmt.Errorf("%s is damaged: delete it, and submit or upgrade with the binary again", blob.Show(storage, node.BinaryFile(sum)))
+	}
+	return os.Rename(draft, path)
+}
+
+// extend makes data the end of an executable file, from an offset. No process
+// is forked meanwhile: it would hold the file open for writing, and such a file
+// cannot be run.
+func extend(path string, at int64, data []byte) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o700)
 	if err != nil {
 		return err
 	}
-	if got := sha256.Sum256(data); hex.EncodeToString(got[:]) != sum {
-		return fmt.Errorf("%s is damaged: delete it, and submit or upgrade with the binary again", blob.Show(storage, node.BinaryFile(sum)))
-	}
-	// A file cannot be run while it is open for writing, as it would be in any
-	// process that was forked meanwhile.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	return errors.Join(os.WriteFile(path+".new", data, 0o700), os.Rename(path+".new", path))
+	_, err = file.WriteAt(data, at)
+	return errors.Join(err, file.Truncate(at+int64(len(data))), file.Close())
 }
 
 // sweep deletes the binaries that have been idle for long.

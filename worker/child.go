@@ -44,7 +44,7 @@ func (w *worker) adopt(o *wire.Order) *child {
 				delete(w.newest, o.Run)
 			}
 			if !c.status.Ended && ctx.Err() == nil {
-				c.status.Ended, c.status.Error = true, printable(err.Error())
+				c.status.Ended, c.status.Error = true, wire.Text(err.Error())
 			}
 		})
 	})
@@ -130,9 +130,9 @@ func (w *worker) listen(c *child, p *process) (frozen error) {
 }
 
 func hide(status *wire.Process, r secret.Redactor) {
-	status.Error = printable(r.Text(status.Error))
+	status.Error = r.Text(status.Error)
 	status.Report, status.Totals = r.JSON(status.Report), r.JSON(status.Totals)
 	if status.Answer != nil {
-		status.Answer.Error = printable(r.Text(status.Answer.Error))
+		status.Answer.Error = r.Text(status.Answer.Error)
 	}
 }

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// maxLine is where a line of a job's output is cut, and maxMessage an error.
-	maxLine, maxMessage = 16 << 10, 8 << 10
+	// maxLine is where a line of a job's output is cut.
+	maxLine = 16 << 10
 	// lastLines is how many lines are quoted from a process that died.
 	lastLines = 12
 )
@@ -64,16 +64,8 @@ func (o *output) lastWords() string {
 	case len(o.kept) == 0:
 		return ""
 	case o.crashed || len(o.kept) == 1:
-		return ": " + printable(strings.Join(o.kept, "\n"))
+		return ": " + strings.Join(o.kept, "\n")
 	default:
-		return ", after printing:\n" + printable(strings.Join(o.kept, "\n"))
+		return ", after printing:\n" + strings.Join(o.kept, "\n")
 	}
-}
-
-// printable makes a job's text fit for a message, which holds only UTF-8.
-func printable(text string) string {
-	if len(text) > maxMessage {
-		text = text[:maxMessage] + "…"
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
 }

@@ -42,10 +42,10 @@ func TestADeadProcessIsQuoted(t *testing.T) {
 	for printed, want := range map[string]string{
 		"":                               "",
 		"no such host":                   ": no such host",
-		"one\ntwo\xff\n":                 ", after printing:\none\ntwo\uFFFD",
+		"one\ntwo\n":                     ", after printing:\none\ntwo",
 		"noise\npanic: boom\n\nmain.f\n": ": panic: boom\nmain.f",
 		"panic: boom\n" + strings.Repeat("frame\n", 99): ": panic: boom" + strings.Repeat("\nframe", lastLines-1),
-		strings.Repeat("x", 1<<20):                      ": " + strings.Repeat("x", maxMessage) + "…",
+		strings.Repeat("x", 1<<20):                      ": " + strings.Repeat("x", maxLine),
 	} {
 		o := output{each: func(line string) string { return line }}
 		for piece := range slices.Chunk([]byte(printed), 5) {

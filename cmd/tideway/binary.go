@@ -2,11 +2,10 @@ package main
 
 import (
 	"context"
-	"crypto/sha256"
 	"debug/buildinfo"
-	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -103,18 +102,20 @@ func ship(ctx context.Context, c *client.Client, target string, spec *wire.Spec)
 		return wanted.GetPlatforms(), err
 	}
 	return withBinary(ctx, target, platforms, func(path, platform string) error {
-		if info, err := os.Stat(path); err == nil && info.Size() > wire.MaxBinary {
-			return fmt.Errorf("%s has %s, and a job binary may have up to %s", target, inBytes(info.Size()), inBytes(wire.MaxBinary))
-		}
-		binary, err := os.ReadFile(path)
+		binary, err := os.Open(path)
 		if err != nil {
 			return err
 		}
-		sum := sha256.Sum256(binary)
-		spec.Binary, spec.Platform = hex.EncodeToString(sum[:]), platform
-		if wanted, err := c.Offer(ctx, &wire.Binary{Sha256: spec.Binary}); err != nil || wanted.Stored {
+		defer func() { _ = binary.Close() }()
+		info, err := binary.Stat()
+		if err != nil {
 			return err
 		}
-		return c.Store(ctx, binary)
+		if info.Size() > wire.MaxBinary {
+			return fmt.Errorf("%s has %s, and a job binary may have up to %s", target, inBytes(info.Size()), inBytes(wire.MaxBinary))
+		}
+		spec.Platform = platform
+		spec.Binary, err = c.Store(ctx, io.NewSectionReader(binary, 0, info.Size()))
+		return err
 	})
 }

@@ -4,6 +4,8 @@ package client
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -28,6 +30,9 @@ const (
 	firstPatience = 2 * time.Second
 	patience      = time.Minute
 )
+
+// chunkSize leaves room for the rest of a message in gRPC's 1 MiB buffers.
+const chunkSize = 1<<20 - 1024
 
 // ErrUnreachable is wrapped by the error of a call that no leader answered.
 var ErrUnreachable = errors.New("cannot reach the cluster")
@@ -68,21 +73,28 @@ func (c *Client) Close() {
 	}
 }
 
-// Store uploads a job binary.
-func (c *Client) Store(ctx context.Context, binary []byte) error {
-	return c.retry(ctx, func(conn *grpc.ClientConn) error {
+// Store uploads a job binary, unless the cluster has it, and returns its SHA-256.
+func (c *Client) Store(ctx context.Context, binary *io.SectionReader) (string, error) {
+	hash := sha256.New()
+	if _, err := io.Copy(hash, binary); err != nil {
+		return "", err
+	}
+	sum := hex.EncodeToString(hash.Sum(nil))
+	if wanted, err := c.Offer(ctx, &wire.Binary{Sha256: sum}); err != nil || wanted.Stored {
+		return sum, err
+	}
+	return sum, c.retry(ctx, func(conn *grpc.ClientConn) error {
 		upload, err := wire.NewCoordinatorClient(conn).Upload(ctx)
-		if err != nil {
-			return err
-		}
-		for data := range slices.Chunk(binary, 1<<20-64) {
-			if err := upload.Send(&wire.Chunk{Data: data}); errors.Is(err, io.EOF) {
-				break // The reply says why.
-			} else if err != nil {
+		for at := int64(0); err == nil && at < binary.Size(); at += chunkSize {
+			data := make([]byte, min(chunkSize, binary.Size()-at))
+			if _, err := binary.ReadAt(data, at); err != nil {
 				return err
 			}
+			err = upload.Send(&wire.Chunk{Data: data, Sha256: sum})
 		}
-		_, err = upload.CloseAndRecv()
+		if err == nil || errors.Is(err, io.EOF) { // After io.EOF, the reply says why.
+			_, err = upload.CloseAndRecv()
+		}
 		return err
 	})
 }

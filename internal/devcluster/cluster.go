@@ -3,6 +3,7 @@
 package devcluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,10 +27,10 @@ import (
 type Config struct {
 	// Binary is the tideway command.
 	Binary string
-	// Dir gets the storage, and each node's data folder and log.
+	// Dir gets each node's data folder and log.
 	Dir string
-	// SecretFile is made if it is missing. By default it is in Dir.
-	SecretFile string
+	// Storage and SecretFile are in Dir by default. The secret is made if it is missing.
+	Storage, SecretFile string
 	// Listen is the first coordinator's address. By default it is any free one.
 	Listen string
 	// Coordinators is at least one.
@@ -53,9 +54,8 @@ func Start(ctx context.Context, cfg Config) (_ *Cluster, err error) {
 	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	if cfg.SecretFile == "" {
-		cfg.SecretFile = filepath.Join(cfg.Dir, "secret")
-	}
+	cfg.Storage = cmp.Or(cfg.Storage, filepath.Join(cfg.Dir, "storage"))
+	cfg.SecretFile = cmp.Or(cfg.SecretFile, filepath.Join(cfg.Dir, "secret"))
 	if err := secret.Ensure(cfg.SecretFile); err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func Start(ctx context.Context, cfg Config) (_ *Cluster, err error) {
 }
 
 // Storage is the location of the cluster's storage.
-func (c *Cluster) Storage() string { return filepath.Join(c.cfg.Dir, "storage") }
+func (c *Cluster) Storage() string { return c.cfg.Storage }
 
 // Addresses lists the coordinators'.
 func (c *Cluster) Addresses() (all []string) {

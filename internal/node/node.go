@@ -119,12 +119,15 @@ func (n *Node) listen(ctx context.Context) error {
 	if n.Listener, err = Listen(ctx, n.Listen); err != nil {
 		return err
 	}
-	bind := *n.Listener.Addr().(*net.TCPAddr)
+	bind, err := net.ResolveTCPAddr("tcp", n.Listener.Addr().String())
+	if err != nil {
+		return err
+	}
 	n.Self.Address = net.JoinHostPort(n.Advertise, strconv.Itoa(bind.Port))
 	if bind.Port += GossipPort; port == "0" {
 		bind.Port = 0
 	}
-	n.Gossip, err = gossip.Start(ctx, gossip.Config{Self: n.Self, Bind: &bind, Advertise: n.Advertise, Key: n.Secret.Key("gossip")})
+	n.Gossip, err = gossip.Start(ctx, gossip.Config{Self: n.Self, Bind: bind, Advertise: n.Advertise, Key: n.Secret.Key("gossip")})
 	if err != nil {
 		return cannotListen(err)
 	}

@@ -3,6 +3,7 @@ package secret
 import (
 	"crypto/tls"
 	"errors"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,7 +25,7 @@ func made(t *testing.T) *Secret {
 
 func TestOnlyHoldersOfTheSameSecretShakeHands(t *testing.T) {
 	ours := made(t)
-	listener, err := tls.Listen("tcp", "127.0.0.1:0", ours.TLS())
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,7 +43,7 @@ func TestOnlyHoldersOfTheSameSecretShakeHands(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		server, client := conn.(*tls.Conn).HandshakeContext(t.Context()), <-checked
+		server, client := tls.Server(conn, ours.TLS()).HandshakeContext(t.Context()), <-checked
 		_ = conn.Close()
 		if (server == nil) != admitted || (client == nil) != admitted || errors.Is(client, ErrWrong) == admitted {
 			t.Errorf("%s secret: the server said %v, and the client %v", name, server, client)

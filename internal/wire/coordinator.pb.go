@@ -125,8 +125,10 @@ func (x *Wanted) GetPlatforms() []string {
 
 // A Chunk is the next part of a binary.
 type Chunk struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// Of the whole binary.
+	Sha256        string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -166,6 +168,13 @@ func (x *Chunk) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *Chunk) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
 }
 
 // A Submission starts a run.
@@ -801,9 +810,10 @@ const file_coordinator_proto_rawDesc = "" +
 	"\x06sha256\x18\x01 \x01(\tR\x06sha256\">\n" +
 	"\x06Wanted\x12\x16\n" +
 	"\x06stored\x18\x01 \x01(\bR\x06stored\x12\x1c\n" +
-	"\tplatforms\x18\x02 \x03(\tR\tplatforms\"\x1b\n" +
+	"\tplatforms\x18\x02 \x03(\tR\tplatforms\"3\n" +
 	"\x05Chunk\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"\xa2\x01\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x16\n" +
+	"\x06sha256\x18\x02 \x01(\tR\x06sha256\"\xa2\x01\n" +
 	"\n" +
 	"Submission\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +

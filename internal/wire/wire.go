@@ -86,6 +86,14 @@ func NewServer(config *tls.Config, options ...grpc.ServerOption) *grpc.Server {
 	)...)
 }
 
+// Text makes any text fit for a message, which holds only UTF-8. It cuts at 8 KiB.
+func Text(text string) string {
+	if limit := 8 << 10; len(text) > limit {
+		text = text[:limit] + "…"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
 // A Pipe is one end of the line between a worker and a job process.
 type Pipe struct {
 	In  *bufio.Reader

@@ -10,7 +10,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"strconv"
 	"syscall"
 
 	"github.com/tideway/tideway/internal/secret"
@@ -65,5 +64,6 @@ func listenForPeers(ctx context.Context, b *wire.Briefing, a *Attempt) (string, 
 	if a.Listener, err = new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(b.Listen, "0")); err != nil {
 		return "", err
 	}
-	return net.JoinHostPort(b.Advertise, strconv.Itoa(a.Listener.Addr().(*net.TCPAddr).Port)), nil
+	_, port, err := net.SplitHostPort(a.Listener.Addr().String())
+	return net.JoinHostPort(b.Advertise, port), err
 }

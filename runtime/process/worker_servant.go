@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"runtime/metrics"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -66,13 +65,11 @@ func (s *servant) serve(ctx context.Context) error {
 		return nil
 	}
 	if s.status.Ended = true; err != nil {
-		s.status.Error, s.status.Echo = valid(err), errors.Is(err, shuffle.ErrPeerLost)
+		s.status.Error, s.status.Echo = wire.Text(err.Error()), errors.Is(err, shuffle.ErrPeerLost)
 	}
 	_ = s.worker.Send(&s.status) // A worker that is gone has no use for it.
 	return err
 }
-
-func valid(err error) string { return strings.ToValidUTF8(err.Error(), "\uFFFD") }
 
 func (s *servant) loop(ctx context.Context) (err error) {
 	beat, weigh := time.NewTicker(wire.Heartbeat), time.NewTicker(wire.Heartbeat/5)
@@ -157,7 +154,8 @@ func (s *servant) direct(ctx context.Context, l *lead.Lead, o *wire.Order) {
 		go func() {
 			answer := &wire.Request{Id: r.Id}
 			if err := l.Savepoint(ctx, r.To); err != nil {
-				answer.Error = valid(err)
+				answer.Error = wire.Text(err.Error())
+				wire.Pause(ctx, tidyUp) // If the attempt's end is the cause, that is told instead, and the leader takes over.
 			}
 			s.answers.Put(answer)
 		}()
