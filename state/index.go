@@ -39,6 +39,21 @@ func (x *Index[K, V]) Find(key K, hash uint64) int32 {
 	}
 }
 
+// guess returns the number of the entry that is likely to have a hash, or else of
+// the last, without a look at any.
+func (x *Index[K, V]) guess(hash uint64) uint32 {
+	mask := uint32(len(x.slots) - 1)
+	for i := home(hash); len(x.Entries) > 0; i++ {
+		slot := x.slots[i&mask]
+		if slot == 0 {
+			return uint32(len(x.Entries) - 1)
+		} else if n := slot ^ tag(hash)&^mask; n <= mask {
+			return n - 1
+		}
+	}
+	return 0
+}
+
 // Add gives a key the next number, whether or not it has one already.
 func (x *Index[K, V]) Add(key K, hash uint64) int32 {
 	if len(x.Entries) == cap(x.Entries) {

@@ -48,8 +48,8 @@ type group[K comparable, V any] struct {
 	// dirty has a bit for each entry that changed since it was last logged.
 	dirty []uint64
 	// edits counts down to the next measuring of what the entries point to.
-	edits  int32
-	tended bool
+	edits, last int32
+	tended      bool
 	// rewrite is set while the group's log is not worth adding to.
 	rewrite bool
 
@@ -122,9 +122,11 @@ func (t *Table[K, V]) Warm(hashes []uint64) {
 		}
 	}
 	for i, hash := range hashes {
-		g := t.group(hash)
-		if n := int(t.warming[i] & uint32(len(g.slots)-1)); n <= len(g.Entries) && len(g.Entries) > 0 {
-			t.warming[i] = uint32(g.Entries[max(n, 1)-1].Hash)
+		t.warming[i] = t.group(hash).guess(hash)
+	}
+	for i, hash := range hashes {
+		if entries := t.group(hash).Entries; len(entries) > 0 {
+			t.warming[i] = uint32(entries[t.warming[i]].Hash)
 		}
 	}
 }
@@ -145,6 +147,7 @@ func (t *Table[K, V]) Edit(key K, hash uint64) (v *V, existed bool) {
 	g.dirty[n>>6] |= 1 << (n & 63)
 	if !t.flat {
 		if g.edits--; g.edits < 0 {
+			g.last = n
 			t.attend(g, hash)
 		}
 	}
@@ -245,14 +248,17 @@ func (t *Table[K, V]) Settle() error {
 	return t.space.fail(t.err)
 }
 
-// measure adds up what a group's entries point to. It is next due after about
-// half as many edits as it took steps, so the group cannot grow far unseen.
+// measure estimates what a group's entries point to, from a sample of them and the
+// one edited last, which is likely to be any that is far larger than the rest. It
+// is next due after a share of as many edits as there are entries, so the group
+// cannot grow far unseen.
 func (t *Table[K, V]) measure(g *group[K, V]) {
-	g.heap = 0
-	for i := range g.Entries {
-		g.heap += int64(t.entry.Heap(&g.Entries[i]))
+	var last int64
+	if int(g.last) < len(g.Entries) {
+		last = int64(t.entry.Heap(&g.Entries[g.last]))
 	}
-	g.edits = int32(len(g.Entries)/2) + int32(min(g.heap>>12, 256))
+	g.heap = max(SampleHeap(g.Entries, t.entry), last)
+	g.edits = int32(len(g.Entries)/2) + int32(min(last>>12, 256))
 	t.resized(g)
 }
 

@@ -16,6 +16,7 @@ func LimitMemory(budget int64) {
 	}
 	const overhead = 80 << 20 // batches, segments and Badger
 	limit := budget + budget/4 + overhead
+	adviseHugePages(budget)
 	debug.SetGCPercent(400)
 	debug.SetMemoryLimit(limit)
 	// If the job's own code holds more, the limit gives way: the collector would
