@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tideway/tideway/checkpoint"
@@ -62,7 +61,7 @@ type sinkOrdeal[T any] struct {
 	// once says that the engine never delivers a parcel again.
 	once    bool
 	zombies sync.WaitGroup
-	// stale has parcels to deliver again when all is over.
+	// stale has parcels that their lanes have passed, to deliver again when all is over.
 	stale []heldParcel
 }
 
@@ -87,7 +86,7 @@ func (o *sinkOrdeal[T]) write() error {
 
 func (o *sinkOrdeal[T]) suffer(fault sinkFault) error {
 	return o.attempt(fault.commit, func(job *stream.Job, crash func()) {
-		sink := &faultySink[T]{Sink: o.newSink(), ordeal: o, fault: fault, crash: crash, restored: o.last.Parcels}
+		sink := &faultySink[T]{Sink: o.newSink(), ordeal: o, fault: fault, crash: crash, restored: o.last.Parcels, latest: map[string]heldParcel{}}
 		stream.Write(stream.Read[T](job, "records", o.records), "sink", sink)
 	}, nil)
 }
@@ -128,11 +127,15 @@ func (h heldParcel) parcel(halfway func() error) *stream.Parcel[[]byte] {
 // A faultySink stands between one attempt and the sink on trial.
 type faultySink[T any] struct {
 	stream.Sink[T]
-	ordeal           *sinkOrdeal[T]
-	fault            sinkFault
-	crash            func()
-	restored         []checkpoint.Parcel
-	struck, survived atomic.Bool
+	ordeal   *sinkOrdeal[T]
+	fault    sinkFault
+	crash    func()
+	restored []checkpoint.Parcel
+
+	mu sync.Mutex
+	// latest has each lane's newest parcel, until there is a victim.
+	latest map[string]heldParcel
+	victim string
 }
 
 func (s *faultySink[T]) Close() error { return closeConnector(s.Sink) }
@@ -157,26 +160,40 @@ func (s *faultySink[T]) Prepare(ctx context.Context, run driver.Run) error {
 	return nil
 }
 
-func (s *faultySink[T]) Deliver(ctx context.Context, p *stream.Parcel[[]byte]) error {
-	fresh := !slices.ContainsFunc(s.restored, func(r checkpoint.Parcel) bool { return r.Lane == p.Lane })
-	if s.fault.delivery == noDeliveryFault || !s.fault.first && (!fresh || p.Seq < 2) || s.struck.Swap(true) {
-		last := s.survived.Load() && p.ID == s.ordeal.stale[len(s.ordeal.stale)-1].ID
-		err := s.Sink.Deliver(ctx, p)
-		if err == nil && last {
-			s.crash()
-		}
-		return err
-	}
+func (s *faultySink[T]) Deliver(ctx context.Context, p *stream.Parcel[[]byte]) (err error) {
 	held := heldParcel{Parcel: p}
 	if err := p.Each(func(_ int, record []byte) error { held.records = append(held.records, bytes.Clone(record)); return nil }); err != nil {
-		return driver.Fatal(err)
+		return err
 	}
-	s.ordeal.stale = append(s.ordeal.stale, held)
-	err := s.strike(ctx, held)
-	if s.survived.Store(true); err == nil || s.ordeal.once {
+	victim, again := s.choose(held)
+	if victim && !again {
+		err = s.strike(ctx, held)
+	} else {
+		err = s.Sink.Deliver(ctx, held.parcel(nil))
+	}
+	if victim && (err == nil || s.ordeal.once) {
 		s.crash()
 	}
 	return err
+}
+
+// choose reports whether a parcel is the one to suffer, and whether it has already.
+func (s *faultySink[T]) choose(p heldParcel) (victim, again bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.victim != "" || s.fault.delivery == noDeliveryFault {
+		return p.ID == s.victim, true
+	}
+	restored := slices.ContainsFunc(s.restored, func(r checkpoint.Parcel) bool { return r.Lane == p.Lane })
+	if !s.fault.first {
+		before, ok := s.latest[p.Lane]
+		if s.latest[p.Lane] = p; restored || !ok || before.ID == p.ID {
+			return false, false
+		}
+		s.ordeal.stale = append(s.ordeal.stale, before)
+	}
+	s.victim = p.ID
+	return true, false
 }
 
 // strike delivers a parcel with the attempt's fault. After an error, the engine
@@ -188,7 +205,7 @@ func (s *faultySink[T]) strike(ctx context.Context, p heldParcel) error {
 	case failHalfway:
 		return s.Sink.Deliver(ctx, p.parcel(func() error { return errors.New("the conformance suite broke off this delivery") }))
 	case deliverTwice:
-		if err := s.Sink.Deliver(ctx, p.Parcel); err != nil {
+		if err := s.Sink.Deliver(ctx, p.parcel(nil)); err != nil {
 			return err
 		}
 	case deliverAtOnce:
@@ -200,7 +217,7 @@ func (s *faultySink[T]) strike(ctx context.Context, p heldParcel) error {
 		return nil
 	case noDeliveryFault, dieDelivered:
 	}
-	return s.Sink.Deliver(ctx, p.Parcel)
+	return s.Sink.Deliver(ctx, p.parcel(nil))
 }
 
 // freeze returns once a zombie is halfway through a parcel. It wakes by the clock,
