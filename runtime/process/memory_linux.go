@@ -2,6 +2,7 @@ package process
 
 import (
 	goruntime "runtime"
+	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 )
@@ -11,6 +12,11 @@ import (
 // Linux often gives them only where asked, and Go never asks; but the advice stays
 // on a range that Go has mapped, and that costs nothing until it is touched.
 func adviseHugePages(bytes int64) {
-	_ = unix.Madvise(make([]byte, min(bytes, 2<<30)), unix.MADV_HUGEPAGE) // It is only advice.
+	// Go clears a piece that overlaps used memory, so the pieces are small.
+	const piece, most = 4 << 20, 2 << 30
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	for range min(bytes, most) / piece {
+		_ = unix.Madvise(make([]byte, piece), unix.MADV_HUGEPAGE) // It is only advice.
+	}
 	goruntime.GC()
 }
