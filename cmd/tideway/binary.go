@@ -42,7 +42,7 @@ func withBinary(ctx context.Context, target string, platforms func() ([]string, 
 			return err
 		}
 	}
-	platform, err := inspect(path)
+	platform, err := platformOf(path)
 	if err != nil {
 		return fmt.Errorf("%s is no job binary: %w; a job is a Go program whose main function calls stream.Main", target, err)
 	}
@@ -73,8 +73,8 @@ func build(ctx context.Context, target, platform, output string) error {
 	return nil
 }
 
-// inspect returns the platform of a binary that links the engine, without running it.
-func inspect(path string) (platform string, err error) {
+// platformOf returns the platform of a binary that links the engine, without running it.
+func platformOf(path string) (platform string, err error) {
 	info, err := buildinfo.ReadFile(path)
 	if errors.Is(err, os.ErrPermission) {
 		return "", err
