@@ -24,12 +24,9 @@ type Result[K comparable, R any] = operator.Result[K, R]
 // it or, for sessions and count windows, had passed its time.
 func Aggregate[K comparable, T, R any](in Keyed[K, T], name string, w Windows, agg Aggregator[T, R]) Stream[Result[K, R]] {
 	n := in.in.builder().Named("aggregate", name)
-	if agg.def.New == nil && agg.def.Err == nil {
-		n.Problem("it has the zero Aggregator: use Count, Sum, Fold or another")
-	}
 	refuseSides(n, in.in.sides)
 	if w.kind == counted {
-		return count(n, in, w, agg.def)
+		return count(n, in, w, agg.checked())
 	}
 	type watch struct {
 		every time.Duration
@@ -37,7 +34,7 @@ func Aggregate[K comparable, T, R any](in Keyed[K, T], name string, w Windows, a
 	}
 	var watches []watch
 	out := newStream[Result[K, R]](n)
-	spec := windowed(n, one(n, in), w, agg.def, func(t *runtime.Task, spec *operator.Windowing[K, T, R]) *operator.Merger[K, T, R] {
+	spec := windowed(n, one(n, in), w, agg.checked(), func(t *runtime.Task, spec *operator.Windowing[K, T, R]) *operator.Merger[K, T, R] {
 		early := make([]operator.Emitter[K, T, R], len(watches))
 		for i, w := range watches {
 			early[i] = operator.Results(t, spec, w.port.Open(t))

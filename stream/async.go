@@ -23,7 +23,7 @@ type AsyncConfig = operator.AsyncConfig
 func Async[T, O any](in Stream[T], name string, cfg AsyncConfig, f func(context.Context, T) (O, error)) Stream[O] {
 	n := in.builder().Named("async", name)
 	given(n, f != nil)
-	if cfg.InFlight < 0 || cfg.Attempts < 0 || cfg.PerSecond < 0 || cfg.Timeout < 0 {
+	if cfg.InFlight < 0 || cfg.Attempts < 0 || !(cfg.PerSecond >= 0) || cfg.Timeout < 0 {
 		n.Problem("its config has a negative limit: use zero for the default")
 	}
 	holds[T](n)

@@ -60,6 +60,9 @@ type Counter struct{ number int }
 // Counter returns the job's counter of some name. The summary and the job's status
 // show it.
 func (j *Job) Counter(name string) *Counter {
+	if name == "" {
+		j.builder().Problem("a counter's name is empty: give it one")
+	}
 	p := j.builder().Program()
 	if !slices.Contains(p.Counters, name) {
 		p.Counters = append(p.Counters, name)

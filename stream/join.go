@@ -54,7 +54,10 @@ func join[K comparable, A, B, O any](a Keyed[K, A], b Keyed[K, B], m Match, pair
 	in.sides = nil
 	span, isRange := m.(between)
 	w, _ := m.(Windows)
-	if w.kind == counted {
+	if m == nil {
+		n.Problem("its Match is nil: use Between, or windows such as Tumbling or Global")
+		w = Tumbling(time.Hour) // The rest can still be checked.
+	} else if w.kind == counted {
 		n.Problem("count windows cannot match two streams: use Between or windows in time")
 	}
 	if !isRange && w.kind != global {

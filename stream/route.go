@@ -48,6 +48,9 @@ func (r *routing[K, T]) shares(port int) bool {
 
 // To returns the records of some keys.
 func (r Routes[K, T]) To(keys ...K) Stream[T] {
+	if len(keys) == 0 {
+		r.node.Builder().Problem("To has no keys, so it would get no records: name some, or use Rest")
+	}
 	out := newStream[T](r.node)
 	for _, key := range keys {
 		if !slices.Contains(r.wants[key], len(r.ports)) {

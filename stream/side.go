@@ -23,7 +23,13 @@ type AnySide interface {
 	into(*plan.Node) func(*runtime.Task)
 }
 
-func (s Side[S]) into(n *plan.Node) func(*runtime.Task) { return s.connect(n) }
+func (s Side[S]) into(n *plan.Node) func(*runtime.Task) {
+	if s.connect == nil {
+		n.Problem("it uses the zero Side: make one with Broadcast")
+		return nil
+	}
+	return s.connect(n)
+}
 
 // Broadcast folds a stream into a value S, such as a table of rules or rates, which
 // must fit in memory. The sources of the steps that use it stay paused until its
@@ -71,6 +77,9 @@ func (k Keyed[K, T]) Using(sides ...AnySide) Keyed[K, T] {
 
 func (in *inlet[T]) use(sides []AnySide) {
 	for _, side := range sides {
+		if side == nil {
+			side = Side[struct{}]{} // That is refused, with the fix.
+		}
 		in.sides = append(in.sides, side.into(in.node))
 	}
 }
