@@ -220,6 +220,10 @@ func (q *Queue[V]) encode(items []Timed[V], size int, f func(head int64, n int) 
 // Checkpoint logs the runs that are new, oldest first. A run stays in the log
 // until it is used up, so Restore must be told which values are gone.
 func (q *Queue[V]) Checkpoint() error {
+	// Spilling replaces runs, and drops their logs, so it must not come after.
+	if err := q.Settle(); err != nil {
+		return err
+	}
 	q.seal()
 	for _, r := range q.byAge() {
 		if r.logged {
@@ -237,7 +241,7 @@ func (q *Queue[V]) Checkpoint() error {
 			return q.space.fail(err)
 		}
 	}
-	return q.Settle()
+	return nil
 }
 
 // Restore loads the values that keep accepts, of all that could be this task's.
