@@ -112,7 +112,7 @@ func (c *combiner[K, T, R]) Push(b *shuffle.Batch[T]) error {
 	}
 	onePane := c.pane.Has(last)
 	c.earliest = min(c.earliest, first)
-	if onePane && c.Keys.Size() == 0 {
+	if onePane && c.Keys.Size() == 0 && c.aside <= 0 {
 		return c.pushUnkeyed(b)
 	}
 	b, keys, hashes, err := c.keyer.keys(b)
