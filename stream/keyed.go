@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"fmt"
+
 	"github.com/tideway/tideway/internal/graph"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/aggregate"
@@ -85,7 +87,8 @@ func (k Keyed[K, T]) send(n *plan.Node, deadline operator.Deadline, open opener[
 	k.in.port.Attach(func(t *runtime.Task) runtime.Output[T] {
 		var out runtime.Output[T]
 		if late.port.Used() {
-			out = late.port.Open(t)
+			// A step may read one Keyed twice, and a task opens each step once.
+			out = *runtime.Shared(t, fmt.Sprintf("late %p %d", late, t.Index), func() *runtime.Output[T] { return new(late.port.Open(t)) })
 		}
 		return operator.Late(t, n.Name, deadline, open(t), out)
 	})
