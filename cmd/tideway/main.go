@@ -47,7 +47,7 @@ func root() *cobra.Command {
 	})
 	group(cmd, "Run a cluster", demoCommand(), devCommand(), coordinatorCommand(), workerCommand(), nodesCommand())
 	group(cmd, "Run a job", planCommand(), submitCommand(), waitCommand(), cancelCommand())
-	group(cmd, "Look at a job", jobsCommand(), statusCommand(), whyCommand(), logsCommand(), checkpointsCommand())
+	group(cmd, "Look at a job", jobsCommand(), statusCommand(), whyCommand(), logsCommand(), checkpointsCommand(), stateCommand(), deadLettersCommand())
 	group(cmd, "Change a job", savepointCommand(), stopCommand(), restoreCommand(), rescaleCommand(), upgradeCommand())
 	nameVariables(cmd)
 	return cmd

@@ -3,6 +3,7 @@ package spool
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"path"
 	"unicode/utf8"
 
@@ -60,5 +61,11 @@ func (s DeadSink) Deliver(ctx context.Context, p *driver.Parcel[[]byte]) error {
 	if err := p.Each(func(_ int, line []byte) error { file = append(file, line...); return nil }); err != nil {
 		return err
 	}
-	return s.Store.Put(ctx, path.Join(checkpoint.DeadFolder, p.ID+".jsonl"), file)
+	return s.Store.Put(ctx, DeadFile(p.ID), file)
 }
+
+// ParcelID returns the ID under which a parcel is delivered.
+func ParcelID(p checkpoint.Parcel) string { return fmt.Sprintf("%s-%06d", p.Lane, p.Seq) }
+
+// DeadFile names the file of a parcel of dead letters, in its run's storage.
+func DeadFile(parcel string) string { return path.Join(checkpoint.DeadFolder, parcel+".jsonl") }

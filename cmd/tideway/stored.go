@@ -1,0 +1,111 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tideway/tideway/checkpoint"
+	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/internal/client"
+	"github.com/tideway/tideway/internal/wire"
+	"github.com/tideway/tideway/runtime/process"
+)
+
+// A finder returns a run's folder with its newest checkpoint, which may be another
+// each time. For any other location it returns that, with no checkpoint.
+type finder func(context.Context) (checkpoint.Origin, error)
+
+var errNoCheckpoint = errors.New("has not committed a checkpoint yet")
+
+// reading makes cmd a verb that reads storage: that of the job that its first
+// argument names or, with no cluster, the location that it is if it has a slash.
+func reading(cmd *cobra.Command, mostArgs int, run func(ctx context.Context, find finder, args []string) error) *cobra.Command {
+	onCluster := calling(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		err := run(ctx, func(ctx context.Context) (checkpoint.Origin, error) { return findJob(ctx, c, args[0]) }, args)
+		if errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%w; this verb reads the cluster's storage itself, so run it on a machine that has that", err)
+		}
+		return err
+	}).RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if args[0] == "." || strings.ContainsAny(args[0], "/"+string(os.PathSeparator)) {
+			return run(cmd.Context(), func(ctx context.Context) (checkpoint.Origin, error) { return findRun(ctx, args[0]) }, args)
+		}
+		err := onCluster(cmd, args)
+		if info, failed := os.Stat(args[0]); err != nil && failed == nil && info.IsDir() {
+			return fmt.Errorf("%w; if you mean the folder, write ./%s", err, args[0])
+		}
+		return err
+	}
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 || len(args) > mostArgs {
+			return fmt.Errorf("usage: %s %s; see `%s --help`", cmd.Parent().CommandPath(), cmd.Use, cmd.CommandPath())
+		}
+		return nil
+	}
+	return cmd
+}
+
+func findJob(ctx context.Context, c *client.Client, job string) (o checkpoint.Origin, err error) {
+	s, err := c.Watch(ctx, &wire.Query{Job: job})
+	if err != nil {
+		return o, err
+	}
+	ref, ok := checkpoint.ParseRef(s.Job.Newest().GetId())
+	if !ok {
+		return o, fmt.Errorf("%s %w", job, errNoCheckpoint)
+	}
+	o = checkpoint.Origin{Location: s.Job.Storage, Ref: ref}
+	// The cluster hides the keys in its storage's URL, so the user's own are used.
+	if u, err := url.Parse(o.Location); err == nil && u.User != nil {
+		u.User = nil
+		o.Location = u.String()
+	}
+	return o, nil
+}
+
+func findRun(ctx context.Context, location string) (checkpoint.Origin, error) {
+	o, found, err := process.StoredRun(ctx, location)
+	if err == nil && !found {
+		o.Location = location
+	} else if err == nil && o.Ref == (checkpoint.Ref{}) {
+		err = fmt.Errorf("the run in %s %w", blob.Redact(location), errNoCheckpoint)
+	}
+	return o, err
+}
+
+// writeJSON writes v, on one line unless it is to be indented. It escapes all that a
+// terminal would take for a command, and leaves <, > and & alone.
+func writeJSON[T any](w io.Writer, v T, indent string) error {
+	var text bytes.Buffer
+	out := json.NewEncoder(&text)
+	out.SetEscapeHTML(false)
+	out.SetIndent("", indent)
+	if err := out.Encode(v); err != nil {
+		return err
+	}
+	safe := make([]byte, 0, text.Len())
+	for _, r := range text.String() {
+		if unicode.IsGraphic(r) || r == '\n' {
+			safe = append(safe, string(r)...)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			safe = fmt.Appendf(safe, `\u%04x`, unit)
+		}
+	}
+	_, err := w.Write(safe)
+	return err
+}
