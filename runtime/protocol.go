@@ -72,9 +72,9 @@ type SourceOrder struct {
 type Pace struct {
 	// Follow is the watermark for idle splits, and tasks with none.
 	Follow int64
-	// Behind is the least watermark of the splits that feed the same steps and
-	// have data waiting.
-	Behind int64
+	// Own and Others are the least watermarks of the splits with data waiting, in
+	// this source and in the others that feed the same steps.
+	Own, Others int64
 	// Live counts the source's splits that are not done.
 	Live int
 	// Paused is set while a side is loading, or a sink's outbox is at its cap.

@@ -43,16 +43,6 @@ func (h *Held[V]) RestoreAll(ctx context.Context) ([]V, error) {
 }
 
 func (h *Held[V]) restore(ctx context.Context, selected Selection) (all []V, err error) {
-	values, err := reader(h.space, h.values.Codec)
-	if values == nil {
-		return nil, err
-	}
-	err = h.space.replay(ctx, selected, func(_ int64, block []byte) (err error) {
-		for len(block) > 0 && err == nil {
-			all = append(all, *new(V))
-			block, err = values.Decode(block, &all[len(all)-1])
-		}
-		return err
-	})
+	err = restoreEach(ctx, h.space, h.values, selected, func(v *V) error { all = append(all, *v); return nil })
 	return all, err
 }

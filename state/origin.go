@@ -88,3 +88,21 @@ func reader[V any](s *Space, c *codec.Codec[V]) (*codec.Codec[V], error) {
 	c, err := c.Reading(stored.Columns[0].Schema)
 	return c, s.fail(err)
 }
+
+// restoreEach calls f with each value in the selected logs of a table of records.
+// A value lasts for the call.
+func restoreEach[V any](ctx context.Context, s *Space, t Type[V], selected Selection, f func(*V) error) error {
+	values, err := reader(s, t.Codec)
+	if values == nil {
+		return err
+	}
+	var v V
+	return s.replay(ctx, selected, func(_ int64, block []byte) (err error) {
+		for len(block) > 0 && err == nil {
+			if block, err = values.Decode(block, &v); err == nil {
+				err = f(&v)
+			}
+		}
+		return err
+	})
+}

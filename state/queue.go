@@ -246,20 +246,11 @@ func (q *Queue[V]) Checkpoint() error {
 
 // Restore loads the values that keep accepts, of all that could be this task's.
 func (q *Queue[V]) Restore(ctx context.Context, keep func(*Timed[V]) bool) error {
-	items, err := reader(q.space, q.items.Codec)
-	if items == nil {
-		return err
-	}
-	var item Timed[V]
-	return q.space.replay(ctx, q.space.sharesKeys, func(_ int64, block []byte) (err error) {
-		for len(block) > 0 {
-			if block, err = items.Decode(block, &item); err != nil {
-				return err
-			}
-			if keep(&item) {
-				q.Push(item.At, item.Val)
-			}
+	return restoreEach(ctx, q.space, q.items, q.space.sharesKeys, func(item *Timed[V]) error {
+		if !keep(item) {
+			return nil
 		}
+		q.Push(item.At, item.Val)
 		return q.Settle()
 	})
 }

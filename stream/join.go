@@ -68,14 +68,21 @@ func join[K comparable, A, B, O any](a Keyed[K, A], b Keyed[K, B], m Match, pair
 		})
 		return out
 	}
-	p := new(operator.Processing[operator.Joined[A, B], K, either[A, B], O])
+	var out Stream[O]
 	if isRange {
+		p := new(operator.Processing[operator.Joined[A, B], K, either[A, B], O])
 		operator.JoinBetween(p, pairing, int64(span.lo), int64(span.hi))
+		out = addProcessing(n, in, p, operator.Process)
 	} else {
+		type processing = operator.Processing[operator.Chains, K, either[A, B], O]
 		w.check(n)
-		operator.JoinForever(p, pairing)
+		out = addProcessing(n, in, new(processing), func(t *runtime.Task, p *processing, out runtime.Output[O]) runtime.Output[either[A, B]] {
+			return operator.JoinForever(t, *p, pairing, out)
+		})
+		if n.Tables != nil {
+			n.Tables = append(n.Tables, operator.ForeverTables[A, B]()...)
+		}
 	}
-	out := addProcessing(n, in, p, operator.Process)
 	// Only a left join has timers for the records that it holds.
 	if n.Shape = m.String(); pairing.Left {
 		n.Shape += ", keeping the left"

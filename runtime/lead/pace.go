@@ -60,7 +60,7 @@ func (l *Lead) relate() {
 }
 
 func (l *Lead) paceOf(s *source) runtime.Pace {
-	p := runtime.Pace{Follow: s.floor, Behind: watermark.End, Paused: s.full}
+	p := runtime.Pace{Follow: s.floor, Own: watermark.End, Others: watermark.End, Paused: s.full}
 	// Splits that are on their way to a task start at the floor.
 	if s.running = false; !s.bounded && s.listed && len(s.unassigned)+len(s.undurable)+len(l.held[s]) == 0 {
 		p.Follow, s.running = s.watermarks.Follow(l.Now().UnixNano())
@@ -70,7 +70,11 @@ func (l *Lead) paceOf(s *source) runtime.Pace {
 		p.Live += t.Live + t.assigned - t.Splits
 	}
 	for _, peer := range s.peers {
-		p.Behind = min(p.Behind, peer.watermarks.Busy())
+		if peer == s {
+			p.Own = s.watermarks.Busy()
+		} else {
+			p.Others = min(p.Others, peer.watermarks.Busy())
+		}
 	}
 	// A side waits for no other, so two sources never wait for each other.
 	p.Paused = p.Paused || !s.side && slices.ContainsFunc(s.sides, func(side *source) bool { return !side.loaded })

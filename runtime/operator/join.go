@@ -8,7 +8,6 @@ import (
 	"github.com/tideway/tideway/runtime/watermark"
 	"github.com/tideway/tideway/runtime/window"
 	"github.com/tideway/tideway/shuffle"
-	"github.com/tideway/tideway/state"
 )
 
 // A Pairing is what a join makes of its matches.
@@ -81,110 +80,4 @@ func (j *windowPairs[K, A, B, O]) advance(w int64) error {
 		w = min(w, j.grid.First(min(max(w, window.MinTime), window.MaxTime)).Start)
 	}
 	return j.out.next.Advance(w)
-}
-
-// Joined is one key's records in a join without windows.
-type Joined[A, B any] struct {
-	Left  state.List[Stamped[A]]
-	Right state.List[Stamped[B]]
-}
-
-// A keyedJoin is the handlers of such a join.
-type keyedJoin[K comparable, A, B, O any] struct {
-	*Pairing[A, B, O]
-	// A pair has a+lo <= b <= a+hi, unless the join is endless.
-	lo, hi  int64
-	endless bool
-}
-
-// JoinBetween makes a Processing join records whose times are within a range. It
-// takes them in order, so it keeps and scans only that range of them.
-func JoinBetween[K comparable, A, B, O any](p *Processing[Joined[A, B], K, aggregate.Either[A, B], O], j *Pairing[A, B, O], lo, hi int64) {
-	join := &keyedJoin[K, A, B, O]{Pairing: j, lo: lo, hi: hi}
-	if p.On, p.OnTimer, p.InOrder = join.record, join.timer, true; j.Left {
-		p.Lag = join.wait()
-	}
-}
-
-// JoinForever makes a Processing join records whatever their times.
-func JoinForever[K comparable, A, B, O any](p *Processing[Joined[A, B], K, aggregate.Either[A, B], O], j *Pairing[A, B, O]) {
-	join := &keyedJoin[K, A, B, O]{Pairing: j, endless: true}
-	if p.On, p.OnTimer = join.record, join.timer; j.Left {
-		p.Lag = forever
-	}
-}
-
-// wait is how long after an A it is sure that no more of its Bs will come.
-func (j *keyedJoin[K, A, B, O]) wait() int64 { return max(j.hi, 0) + 1 }
-
-// trim forgets the records that nothing at or after a time will need.
-func (j *keyedJoin[K, A, B, O]) trim(s *Joined[A, B], c *Context[K, O], now int64) {
-	keepA, keepB := j.wait(), max(-j.lo, 0)+1
-	if j.Left {
-		keepB += j.wait()
-	}
-	state.Trim(&s.Left, func(a Stamped[A]) bool { return a.At+keepA <= now })
-	state.Trim(&s.Right, func(b Stamped[B]) bool { return b.At+keepB <= now })
-	c.event.Expire(c.key, c.hash, now+max(keepA, keepB))
-}
-
-func (j *keyedJoin[K, A, B, O]) matches(a, b int64) bool {
-	return j.endless || a+j.lo <= b && b <= a+j.hi
-}
-
-func (j *keyedJoin[K, A, B, O]) record(s *Joined[A, B], c *Context[K, O], e aggregate.Either[A, B]) error {
-	at, stamp := c.at, c.stamp
-	if !j.endless {
-		j.trim(s, c, at)
-	}
-	if e.IsB {
-		s.Right.Append(Stamped[B]{at, stamp, e.B})
-		return fatal(scan(&s.Left, func(a *Stamped[A]) error {
-			if !j.matches(a.At, at) {
-				return nil
-			}
-			return j.emit(&c.Out, &a.Val, &e.B, true, max(a.At, at), max(a.Stamp, stamp))
-		}))
-	}
-	s.Left.Append(Stamped[A]{at, stamp, e.A})
-	if j.Left && !j.endless {
-		c.event.Set(c.key, c.hash, at+j.wait())
-	} else if j.Left && s.Right.Len() == 0 {
-		c.event.Set(c.key, c.hash, lastTimer)
-	}
-	return fatal(scan(&s.Right, func(b *Stamped[B]) error {
-		if !j.matches(at, b.At) {
-			return nil
-		}
-		return j.emit(&c.Out, &e.A, &b.Val, true, max(at, b.At), max(stamp, b.Stamp))
-	}))
-}
-
-// timer emits the As whose wait has just ended, if they found no B.
-func (j *keyedJoin[K, A, B, O]) timer(s *Joined[A, B], c *Context[K, O], t Timer) error {
-	at := t.At.UnixNano() - j.wait()
-	for b := range s.Right.All() {
-		if j.matches(at, b.At) {
-			return nil
-		}
-	}
-	var none B
-	return fatal(scan(&s.Left, func(a *Stamped[A]) error {
-		if !j.endless && a.At != at {
-			return nil
-		}
-		return j.emit(&c.Out, &a.Val, &none, false, a.At, shuffle.NoTime)
-	}))
-}
-
-func scan[V any](l *state.List[V], f func(*V) error) error {
-	for n := range state.Parts(l) {
-		part := state.Part(l, n)
-		for i := range part {
-			if err := f(&part[i]); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -27,6 +27,8 @@ type Processing[S any, K comparable, T, O any] struct {
 	Lag int64
 	// Text renders a record for a dead letter.
 	Text func(T) string
+	// derived says that the structs are made again from other state on restore.
+	derived bool
 }
 
 const (
@@ -58,6 +60,14 @@ type process[S any, K comparable, T, O any] struct {
 
 // Process opens a Processing.
 func Process[S any, K comparable, T, O any](t *runtime.Task, spec *Processing[S, K, T, O], out runtime.Output[O]) runtime.Output[T] {
+	p := newProcess(t, spec, out)
+	if spec.InOrder {
+		return inOrder(t, spec.Keying, p)
+	}
+	return p
+}
+
+func newProcess[S any, K comparable, T, O any](t *runtime.Task, spec *Processing[S, K, T, O], out runtime.Output[O]) *process[S, K, T, O] {
 	p := &process[S, K, T, O]{
 		Processing: spec, table: state.NewKeyed(t.State, spec.Step, spec.Type), keyer: newKeyer(t, spec.Keying),
 		input: watermark.Start, passed: t.Restored(spec.Step),
@@ -67,9 +77,6 @@ func Process[S any, K comparable, T, O any](t *runtime.Task, spec *Processing[S,
 		event: state.NewTimers(t.State, spec.Step, eventTimers, spec.Keys), clock: state.NewTimers(t.State, spec.Step, clockTimers, spec.Keys),
 	}
 	t.Add(p)
-	if spec.InOrder {
-		return inOrder(t, spec.Keying, p)
-	}
 	return p
 }
 
@@ -313,5 +320,9 @@ func (p *process[S, K, T, O]) Checkpoint(ack *runtime.Ack) error {
 		return err
 	}
 	ack.Watermarks[p.Step] = p.passed
-	return cmp.Or(p.table.Checkpoint(), p.c.event.Checkpoint(), p.c.clock.Checkpoint())
+	save := p.table.Checkpoint
+	if p.derived {
+		save = p.table.Settle
+	}
+	return cmp.Or(save(), p.c.event.Checkpoint(), p.c.clock.Checkpoint())
 }

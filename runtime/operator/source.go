@@ -62,7 +62,7 @@ const firstLimit = 16
 func Read[T any](t *runtime.Task, r Reading[T], out runtime.Output[T]) {
 	t.Add(&source[T]{
 		Reading: r, task: t, out: out, bounded: r.Driver.Bounded(), limit: firstLimit, guard: t.Guard(),
-		watermark: watermark.Start, most: watermark.Start, pace: runtime.Pace{Follow: watermark.Start, Behind: watermark.End},
+		watermark: watermark.Start, most: watermark.Start, pace: runtime.Pace{Follow: watermark.Start, Own: watermark.End, Others: watermark.End},
 	})
 }
 
@@ -96,7 +96,7 @@ func (s *source[T]) Next() (worked, soon bool, err error) {
 	sp, soon := s.pick(now)
 	if now.Before(s.due) {
 		return false, false, nil
-	} else if sp == nil || s.pace.Paused || s.leash.Taut(s.pace.Behind) {
+	} else if sp == nil || s.pace.Paused || s.leash.Taut(s.pace.Own, s.pace.Others) {
 		return false, soon, nil
 	}
 	r := sp.reader.ready.Swap(nil)
@@ -116,7 +116,7 @@ func (s *source[T]) Next() (worked, soon bool, err error) {
 	s.spare = append(s.spare, r)
 	s.resize(len(got.Items), time.Since(now))
 	s.throttle(len(got.Items)+len(got.Rejected), now)
-	if now.Sub(s.marked) >= markInterval && s.pace.Behind != watermark.End {
+	if now.Sub(s.marked) >= markInterval && min(s.pace.Own, s.pace.Others) != watermark.End {
 		s.leash.Mark(s.watermark)
 		s.marked = now
 	}

@@ -1,5 +1,7 @@
 package watermark
 
+import "slices"
+
 // Progress is what one task of a source tells the others, through the lead.
 type Progress struct {
 	// Active is the least watermark of its splits that are neither done nor idle,
@@ -61,15 +63,13 @@ type Leash struct {
 // Mark notes the task's watermark. Call it at even intervals while reading.
 func (l *Leash) Mark(watermark int64) { l.marks = append(l.marks, watermark) }
 
-// Taut reports whether the task should wait for a split that is at a watermark.
-func (l *Leash) Taut(behind int64) bool {
-	const length = 6
-	n := 0
-	for n < len(l.marks) && l.marks[n] <= behind {
-		n++
-	}
-	if n > 0 {
-		l.marks = l.marks[:copy(l.marks, l.marks[n:])]
-	}
-	return len(l.marks) >= length
+// Taut reports whether the task should wait, given the least watermarks of the
+// splits with data waiting in its own source and in others. It may go further
+// ahead of its own, so that the parts of one long file are read side by side.
+func (l *Leash) Taut(own, others int64) bool {
+	const long, short = 48, 6
+	passed, _ := slices.BinarySearch(l.marks, min(own, others, End-1)+1)
+	l.marks = slices.Delete(l.marks, 0, passed)
+	n := len(l.marks)
+	return n >= long && l.marks[n-long] > own || n >= short && l.marks[n-short] > others
 }

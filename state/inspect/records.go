@@ -87,6 +87,9 @@ func renderRecord(t *graph.Table, value []byte) (Entry, error) {
 			record.Record, record.Input = e.B, "right"
 		}
 	}
+	if t.Name == "left" || t.Name == "right" {
+		record.Input = t.Name
+	}
 	return Entry{Waiting: &record}, err
 }
 
