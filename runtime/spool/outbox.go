@@ -89,9 +89,6 @@ type parcel struct {
 	delivery atomic.Pointer[delivery]
 }
 
-// ParcelID returns the ID under which a parcel is delivered.
-func ParcelID(p checkpoint.Parcel) string { return fmt.Sprintf("%s-%06d", p.Lane, p.Seq) }
-
 // NewOutbox returns an outbox whose courier is to be started with Deliver.
 func NewOutbox(cfg Config) *Outbox {
 	o := &Outbox{Config: cfg, sink: cfg.Destination.Config, epoch: 1, clear: len(cfg.Restored) == 0}
