@@ -171,7 +171,7 @@ func (s *faultySink[T]) Deliver(ctx context.Context, p *stream.Parcel[[]byte]) (
 	} else {
 		err = s.Sink.Deliver(ctx, held.parcel(nil))
 	}
-	if victim && (err == nil || s.ordeal.once) {
+	if s.ordeal.records.deliveries.Add(1); victim && (err == nil || s.ordeal.once) {
 		s.crash()
 	}
 	return err

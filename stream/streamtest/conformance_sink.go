@@ -7,6 +7,7 @@ import (
 	"io"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tideway/tideway/stream"
@@ -65,25 +66,23 @@ func checkSink[T any](t testing.TB, trial SinkTrial[T]) error {
 	return o.judgeArrivals(cfg.Guarantee, records.end*pacedSplits, got, !trial.Unordered)
 }
 
-// pacedRecords is a source that gives each attempt a few records an epoch, for a
-// few epochs, until it is told to finish. Each key is a split.
+// pacedRecords is a source that gives a few records an epoch, for a few epochs after
+// each delivery, until it is told to finish. Each key is a split.
 type pacedRecords[T any] struct {
 	record func(int, string) T
 
+	commits, deliveries atomic.Int64
+
 	mu sync.Mutex
 	// furthest and end are positions. An end of zero is none yet.
-	commits, furthest, end int
+	furthest, end int
 }
 
 const pacedSplits = 4
 
 func pacedKey(number int) string { return "key" + strconv.Itoa(number%pacedSplits) }
 
-func (p *pacedRecords[T]) commit() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.commits++
-}
+func (p *pacedRecords[T]) commit() { p.commits.Add(1) }
 
 func (p *pacedRecords[T]) finish() {
 	p.mu.Lock()
@@ -107,8 +106,9 @@ func (p *pacedRecords[T]) Open(_ context.Context, split, pos string) (stream.Rea
 }
 
 type pacedReader[T any] struct {
-	source                     *pacedRecords[T]
-	split, pos, commits, reads int
+	source              *pacedRecords[T]
+	split, pos, reads   int
+	commits, deliveries int64
 }
 
 func (r *pacedReader[T]) Read(_ context.Context, b *stream.Batch[T]) (_ string, err error) {
@@ -116,10 +116,13 @@ func (r *pacedReader[T]) Read(_ context.Context, b *stream.Batch[T]) (_ string, 
 	p, to := r.source, r.pos
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if n := p.deliveries.Load(); n != r.deliveries {
+		r.deliveries, r.reads = n, 0
+	}
 	if p.end > 0 {
 		to, err = p.end, io.EOF
-	} else if r.commits != p.commits && r.reads < mostReads {
-		to, r.commits, r.reads = to+portion, p.commits, r.reads+1
+	} else if n := p.commits.Load(); n != r.commits && r.reads < mostReads {
+		to, r.commits, r.reads = to+portion, n, r.reads+1
 	}
 	for ; r.pos < to; r.pos++ {
 		n := r.pos*pacedSplits + r.split
