@@ -128,12 +128,15 @@ func (l *Lead) poll(s *source) {
 func (l *Lead) discover(s *source, splits []driver.Split) {
 	l.wanted = l.wanted || !s.listed
 	s.listed = true
+	later := len(s.splits) > 0
 	for _, found := range splits {
 		if at, known := s.byID[found.ID]; known {
 			s.splits[at].Version = found.Version
 			continue
 		} else if l.draining {
 			continue
+		} else if later {
+			found.Start = cmp.Or(found.Beginning, found.Start)
 		}
 		split := checkpoint.Split{ID: found.ID, Position: found.Start, Version: found.Version, Size: found.Size, Watermark: s.floor}
 		s.byID[split.ID], s.splits = len(s.splits), append(s.splits, split)

@@ -26,6 +26,9 @@ type Split struct {
 	ID string
 	// Start is a concrete first position: never "latest".
 	Start string
+	// Beginning, if set, takes Start's place for a split that appears after the
+	// job's first listing, so that a source started at its end misses none of it.
+	Beginning string
 	// Size is a bounded split's length in the unit of its offsets, for showing
 	// progress. Zero is unknown.
 	Size int64
