@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tideway/tideway/runtime"
@@ -87,7 +88,7 @@ func (r *results[K, T, R]) emit(p *partials[K, T, R], slots []int32, windows []w
 			return r.task.Dead(r.step, keyOrigin(items[kept].Key), err, runtime.Text(shown))
 		})
 		if r.batch.Items, r.batch.Times = items[:kept], times[:kept]; err == nil {
-			err = push(r.out, &r.batch)
+			err = cmp.Or(push(r.out, &r.batch), r.task.Ctx.Err())
 		}
 		if err != nil {
 			return err
