@@ -331,7 +331,7 @@ func (s *source[T]) Report(r *report.Task) {
 	for _, sp := range open[:min(len(open), shown)] {
 		state := report.Split{ID: sp.ID, Watermark: watermark.Time(sp.Watermark), Timed: s.Policy.Moves}
 		if !sp.ready() {
-			state.Quiet = time.Since(sp.asked)
+			state.Quiet = s.task.Now().Sub(sp.quiet)
 		}
 		if err := sp.reader.failure.Load(); err != nil {
 			state.Error = (*err).Error()
