@@ -29,6 +29,7 @@ import (
 	"github.com/tideway/tideway/runtime/plan"
 	"github.com/tideway/tideway/runtime/process"
 	"github.com/tideway/tideway/runtime/watermark"
+	"github.com/tideway/tideway/state/inspect"
 	"github.com/tideway/tideway/stream"
 )
 
@@ -140,9 +141,22 @@ func (h *Harness) Counter(name string) int64 {
 	if h.start(); !slices.Contains(h.program.Counters, name) {
 		h.t.Fatalf("streamtest: the job has no counter %q; it has %q", name, h.program.Counters)
 	}
-	n := h.last.Load().Totals.Counters[name]
-	observe(h, "counter "+name, []int64{n}, runtime.Text)
-	return n
+	return observe(h, "counter "+name, []int64{h.last.Load().Totals.Counters[name]}, runtime.Text)[0]
+}
+
+// Keys returns how many keys have state, a timer or an open window in a step, so
+// that a test can show that the job frees them.
+func (h *Harness) Keys(step string) int {
+	h.t.Helper()
+	h.start()
+	steps, err := (&inspect.Snapshot{Manifest: h.last.Load(), Store: h.storage}).Steps(context.Background())
+	at := slices.IndexFunc(steps, func(s inspect.Step) bool { return s.Name == step })
+	if err != nil {
+		h.t.Fatalf("streamtest: %v", err)
+	} else if at < 0 {
+		h.t.Fatalf("streamtest: the job has no step %q with state", step)
+	}
+	return observe(h, "the keys of "+step, []int{int(steps[at].Keys)}, runtime.Text)[0]
 }
 
 // DeadLetters returns the dead letters made since the last call, but for those that
