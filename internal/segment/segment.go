@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 
 	"github.com/tideway/tideway/internal/blob"
 )
@@ -114,7 +115,9 @@ func (r *Reader) Read(ctx context.Context, blocks []Block, f func(b Block, data 
 
 func (r *Reader) get(ctx context.Context, off, n int64) ([]byte, error) {
 	data, err := r.store.Get(ctx, r.file.Name, off, n)
-	if err == nil && int64(len(data)) != n {
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w or missing: %w", ErrDamaged, fs.ErrNotExist)
+	} else if err == nil && int64(len(data)) != n {
 		err = fmt.Errorf("%w: it is shorter than its %d bytes", ErrDamaged, r.file.Size)
 	}
 	return data, err

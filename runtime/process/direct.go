@@ -14,6 +14,7 @@ import (
 	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/keygroup"
 	"github.com/tideway/tideway/internal/report"
+	"github.com/tideway/tideway/internal/segment"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/lead"
 	"github.com/tideway/tideway/state"
@@ -131,6 +132,9 @@ func Direct(ctx context.Context, program *runtime.Program, cfg Config) (err erro
 	status.Job, status.Finished = r.lead.Status(), home.finished
 	if cfg.watch(status); suspended && !status.Finished && (r.err == nil || running.Err() != nil) {
 		return fmt.Errorf("%w: %w", ErrSuspended, context.Cause(ctx))
+	}
+	if len(attempt.Kept) > 0 && errors.Is(r.err, segment.ErrDamaged) {
+		return cannotResume(r.err)
 	}
 	return r.err
 }

@@ -44,11 +44,13 @@ type head struct {
 	Job     string `json:"job"`
 	Run     string `json:"run"`
 	// Arguments, Build and From are hashes of those settings.
-	Arguments string           `json:"arguments"`
-	Build     string           `json:"build"`
-	From      string           `json:"from,omitempty"`
-	Attempt   uint64           `json:"attempt"`
-	Kept      []checkpoint.Ref `json:"checkpoints"`
+	Arguments string `json:"arguments"`
+	Build     string `json:"build"`
+	From      string `json:"from,omitempty"`
+	Attempt   uint64 `json:"attempt"`
+	// Dropped is a hash of the Build and the Drop that made the newest checkpoint.
+	Dropped string           `json:"dropped,omitempty"`
+	Kept    []checkpoint.Ref `json:"checkpoints"`
 }
 
 func hash(parts ...string) string {
@@ -136,7 +138,7 @@ func (h *home) decide(ctx context.Context, program *runtime.Program, cfg *Config
 	m, store, err := from.Load(ctx)
 	switch {
 	case err != nil && len(h.Kept) > 0:
-		return nil, fmt.Errorf("cannot resume: %w; pass --fresh to start again", err)
+		return nil, cannotResume(err)
 	case err != nil:
 		return nil, err
 	case len(h.Kept) == 0 && cfg.AcceptRepeats:
@@ -156,6 +158,10 @@ func (h *home) decide(ctx context.Context, program *runtime.Program, cfg *Config
 		return nil, fmt.Errorf("%s since this run finished: pass --fresh to run again from the start, or --resume to leave it as it is", change)
 	}
 	return nil, fmt.Errorf("%s since this run was suspended: pass --resume to go on from its checkpoint, or --fresh to start again", change)
+}
+
+func cannotResume(err error) error {
+	return fmt.Errorf("cannot resume: %w; pass --fresh to start again", err)
 }
 
 // change says what differs from when a manifest was written.
@@ -218,10 +224,15 @@ func (h *home) begin(ctx context.Context, job string, cfg *Config) (Attempt, err
 	}
 	h.Version, h.Job = headVersion, job
 	h.Attempt++
+	// The same command resumes a run, so it must not drop what has been gathered since.
+	drop, dropped := cfg.Drop, hash(append([]string{cfg.Build}, cfg.Drop...)...)
+	if len(h.Kept) > 0 && h.Dropped == dropped {
+		drop = nil
+	}
 	return Attempt{
-		Run: h.Run, Number: h.Attempt, Storage: blob.Join(h.store.URL(), h.Run), From: h.origin(cfg), Drop: cfg.Drop, Kept: h.Kept,
+		Run: h.Run, Number: h.Attempt, Storage: blob.Join(h.store.URL(), h.Run), From: h.origin(cfg), Drop: drop, Kept: h.Kept,
 		Commit: func(ctx context.Context, m *checkpoint.Manifest) error {
-			h.Arguments, h.Build = hash(cfg.Arguments...), hash(cfg.Build)
+			h.Arguments, h.Build, h.Dropped = hash(cfg.Arguments...), hash(cfg.Build), dropped
 			h.Kept = m.Ref.After(h.Kept)
 			err := h.write(ctx)
 			h.finished = m.Finished && err == nil
