@@ -46,8 +46,8 @@ func ListJournal(ctx context.Context, store blob.Store, step string, at Ref) (be
 	return all[:n:n], all[n:], err
 }
 
-// journals returns, by step, the first segment of each journal that m reaches.
-func (m *Manifest) journals() map[string]Ref {
+// Journals returns, by step, the first segment of each journal that m reaches.
+func (m *Manifest) Journals() map[string]Ref {
 	first := map[string]Ref{}
 	for step, s := range m.Sources {
 		if s.Journal && len(s.Splits) > 0 {
@@ -61,7 +61,7 @@ func (m *Manifest) journals() map[string]Ref {
 // attempts count from 1, it renumbers them as attempt 0 and changes m's positions
 // to match. It may be repeated, given m as it was.
 func (m *Manifest) CopyJournals(ctx context.Context, from, to blob.Store, renumber bool) error {
-	for step, first := range m.journals() {
+	for step, first := range m.Journals() {
 		_, segments, err := ListJournal(ctx, from, step, first)
 		if err != nil {
 			return err

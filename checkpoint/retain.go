@@ -82,5 +82,5 @@ func (r *Retention) reach(ctx context.Context, ref Ref) (reach, error) {
 	for _, f := range m.Files() {
 		names = append(names, f.Name)
 	}
-	return reach{names, m.journals()}, nil
+	return reach{names, m.Journals()}, nil
 }

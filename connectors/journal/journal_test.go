@@ -224,3 +224,19 @@ func TestAReceiverIsCalledAgainUntilItsErrorIsFatal(t *testing.T) {
 		t.Errorf("after %d calls it ended with %v", calls, err)
 	}
 }
+
+func TestANewBuildNeverStartsOverOnAJournalThatNoCheckpointHasRead(t *testing.T) {
+	cfg := stream.Config{Storage: t.TempDir(), CheckpointInterval: time.Hour}
+	run := func(build string) error {
+		cfg.Build = build
+		return stream.Run(t.Context(), "job", cfg, func(job *stream.Job) {
+			source := journal.Source(journal.Config{}, format.JSON[Record](), func(ctx context.Context, in journal.Intake) error {
+				return stream.Fatal(errors.Join(in.Append(ctx, record(0)), errors.New("a crash")))
+			})
+			stream.Write(stream.Read(job, "in", source), "out", Collect(new(List[int])))
+		})
+	}
+	if first, second := run("old"), run("new"); first == nil || second == nil || !strings.Contains(second.Error(), "pass --resume") {
+		t.Errorf("the runs ended with %v, and with %v", first, second)
+	}
+}

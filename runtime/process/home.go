@@ -151,7 +151,7 @@ func (h *home) decide(ctx context.Context, program *runtime.Program, cfg *Config
 	change := h.change(ctx, program, cfg, m)
 	if change == "" || cfg.Resume {
 		return m, nil
-	} else if h.From == "" && report.Sum(m.Totals.Read) == 0 && len(m.State) == 0 && h.Job == program.Graph.Job {
+	} else if h.From == "" && report.Sum(m.Totals.Read) == 0 && len(m.State)+len(m.Journals()) == 0 && h.Job == program.Graph.Job {
 		h.Kept = nil // It had done nothing, so there is nothing to choose.
 		return h.decide(ctx, program, cfg)
 	} else if m.Finished {
