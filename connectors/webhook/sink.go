@@ -32,8 +32,8 @@ func Sink[T any](c Client, f format.Format[T], cfg driver.SinkConfig) driver.Sin
 	if s.err = framing.Validate(f); s.err != nil {
 		return s
 	}
-	if s.layout = framing.Of(f); s.layout.Table != nil && cfg.Batch <= 1 {
-		s.err = fmt.Errorf("a request cannot carry one record of %s; set Batch", s.layout.Ext)
+	if s.layout = framing.Of(f); s.layout.Table != nil {
+		s.err = fmt.Errorf("a request cannot carry %s; use a file", s.layout.Ext)
 	} else if s.peer, s.err = web.NewPeer(c, "http"); s.err == nil && s.peer.Header.Get("Content-Type") == "" {
 		s.peer.Header.Set("Content-Type", contentType(s.layout.Ext, cfg.Batch > 1))
 	}
@@ -88,16 +88,17 @@ func (s *sink[T]) Deliver(ctx context.Context, p *driver.Parcel[[]byte]) error {
 	size := max(1, s.config.Batch)
 	singlyUntil := (p.Sent() + size - 1) / size * size
 	for {
-		var batch [][]byte
+		var body []byte
+		first := p.Sent()
 		err := p.Each(func(i int, record []byte) error {
-			if batch = append(batch, bytes.Clone(record)); i >= singlyUntil && len(batch) < size && i < p.Len-1 {
+			if body = s.frame(body, record, i == first); i >= singlyUntil && i+1 < min(first+size, p.Len) {
 				return nil
 			}
-			key := web.RecordID(p, i+1-len(batch))
-			if len(batch) > 1 {
+			key := web.RecordID(p, first)
+			if i > first {
 				key += "-" + strconv.Itoa(i)
 			}
-			if err := s.post(ctx, key, batch); driver.IsRejected(err) && len(batch) > 1 {
+			if err := s.post(ctx, key, body); driver.IsRejected(err) && i > first {
 				singlyUntil = i + 1
 				return errSplit
 			} else if driver.IsRejected(err) {
@@ -105,8 +106,8 @@ func (s *sink[T]) Deliver(ctx context.Context, p *driver.Parcel[[]byte]) error {
 			} else if err != nil {
 				return err
 			}
-			p.MarkSent(i + 1)
-			batch = batch[:0]
+			first = i + 1
+			p.MarkSent(first)
 			return nil
 		})
 		if !errors.Is(err, errSplit) {
@@ -115,25 +116,18 @@ func (s *sink[T]) Deliver(ctx context.Context, p *driver.Parcel[[]byte]) error {
 	}
 }
 
-func (s *sink[T]) body(records [][]byte) (io.Reader, error) {
+// frame adds a record to a body. Each body is new, since net/http may still be reading the last.
+func (s *sink[T]) frame(last, record []byte, first bool) []byte {
 	if s.config.Batch <= 1 {
-		return bytes.NewReader(records[0]), nil
+		return bytes.Clone(record)
+	} else if first {
+		last = append(make([]byte, 0, len(last)+len(last)/8), s.layout.Header...)
 	}
-	body := new(bytes.Buffer)
-	return body, s.layout.Write(body, func(f func(int, []byte) error) (err error) {
-		for i := 0; i < len(records) && err == nil; i++ {
-			err = f(i, records[i])
-		}
-		return err
-	})
+	return append(append(last, record...), s.layout.Terminator...)
 }
 
-func (s *sink[T]) post(ctx context.Context, key string, records [][]byte) error {
-	body, err := s.body(records)
-	if err != nil {
-		return driver.Reject(err)
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.peer.URL, body)
+func (s *sink[T]) post(ctx context.Context, key string, body []byte) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.peer.URL, bytes.NewReader(body))
 	if err != nil {
 		return driver.Fatal(s.peer.Explain(err))
 	}
