@@ -38,6 +38,9 @@ func (m *Manifest) Fit(g *graph.Graph, drop []string) (Fit, error) {
 			fit.Orphaned = append(fit.Orphaned, old.Name)
 			problems = append(problems, fmt.Errorf("%s %q has stored state and the job has no step of that name: "+
 				"keep the name, or pass --drop %[2]s to lose the state", old.Kind, old.Name))
+		case old.Kind == graph.Sink && now.Kind == graph.Sink && now.Shape != old.Shape:
+			problems = append(problems, fmt.Errorf("sink %q has undelivered output that was saved with %s, and now has %s: stop the old job while "+
+				"the sink can deliver, and go on from there; or pass --drop %[1]s to lose that output", old.Name, old.Shape, now.Shape))
 		default:
 			if err := reads(now, &old); err != nil {
 				problems = append(problems, fmt.Errorf("step %q: %w; undo that, or pass --drop %[1]s to start it empty", old.Name, err))

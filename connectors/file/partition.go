@@ -64,6 +64,9 @@ func isDevice(name string) bool {
 }
 
 func cutPartition(stored []byte) (folder, record []byte) {
+	if len(stored) > 0 && stored[0] == 0 {
+		return nil, stored[1:]
+	}
 	folder, record, _ = bytes.Cut(stored, []byte{0})
 	return folder, record
 }
@@ -72,12 +75,14 @@ func cutPartition(stored []byte) (folder, record []byte) {
 // goes over them once for each limit bytes, however many folders there are.
 func eachPartition(stored framing.Records, limit int, write func(folder string, records framing.Records) error) error {
 	sizes := map[string]*int{}
+	var last string
+	var size *int // of last
 	err := stored(func(_ int, s []byte) error {
-		folder, _ := cutPartition(s)
-		size := sizes[string(folder)]
-		if size == nil {
-			size = new(int)
-			sizes[string(folder)] = size
+		if folder, _ := cutPartition(s); size == nil || string(folder) != last {
+			if last, size = string(folder), sizes[string(folder)]; size == nil {
+				size = new(int)
+				sizes[last] = size
+			}
 		}
 		*size += len(s)
 		return nil

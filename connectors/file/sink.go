@@ -123,6 +123,24 @@ func (out Output[T]) Encode(dst []byte, v T) ([]byte, error) {
 	return stored, nil
 }
 
+// Shape names the format and the compression. That is part of a file's name, so
+// under another a parcel could be written twice.
+func (out Output[T]) Shape() string {
+	switch {
+	case out.layout == nil:
+		return ""
+	case out.compression != nil:
+		return out.layout.Shape + ", compressed as " + out.compression.ext
+	}
+	return out.layout.Shape
+}
+
+// Show renders a stored record, less its partition.
+func (out Output[T]) Show(stored []byte) string {
+	_, record := cutPartition(stored)
+	return out.layout.Show(out.format, record)
+}
+
 // Deliver writes a file for each of the parcel's partitions, unless it is there.
 func (out Output[T]) Deliver(ctx context.Context, p *driver.Parcel[[]byte]) error {
 	if err := out.claim.check(ctx); err != nil {

@@ -173,13 +173,17 @@ func (d Delimited[T]) Layout() framing.Layout[T] {
 	if d.separator == '\t' {
 		layout.Ext = ".tsv"
 	}
-	if d.noHeader {
-		layout.Body = d.body(d.dialect(), &d.inOrder, nil)
-		return layout
-	}
 	header := d.dialect().NewRow(nil)
 	for _, c := range d.columns {
 		header.Add(append(header.Next(), c.name...), true)
+	}
+	if layout.Shape = "CSV with the columns " + string(header.End()); d.locale.Decimal == ',' {
+		layout.Shape += " and a decimal comma"
+	}
+	if d.noHeader {
+		layout.Shape += " and no header"
+		layout.Body = d.body(d.dialect(), &d.inOrder, nil)
+		return layout
 	}
 	layout.Header, layout.ReadHeader = append(header.End(), '\n'), d.readHeader
 	return layout

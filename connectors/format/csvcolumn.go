@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/tideway/tideway/connectors/internal/cells"
+	"github.com/tideway/tideway/connectors/internal/utc"
+	"github.com/tideway/tideway/internal/codec"
 )
 
 // A column is a field of a struct, seen as cells.
@@ -26,6 +28,7 @@ type column struct {
 // A converter turns the values of one type into cells and back.
 type converter struct {
 	text   bool // a cell may hold anything, a formula too
+	iso    bool // it is a time.Time, in no declared form
 	parse  func(cell string, into reflect.Value, l cells.Locale) error
 	format func(dst []byte, v reflect.Value, l cells.Locale) ([]byte, error)
 }
@@ -75,6 +78,9 @@ func appendColumns(columns []column, t reflect.Type, index []int) ([]column, err
 }
 
 func (c *column) read(cell []byte, field reflect.Value, l cells.Locale) error {
+	if c.iso && field.Kind() == reflect.Struct && utc.Parse(cell, codec.Pointer[time.Time](field)) {
+		return nil
+	}
 	if c.text {
 		cell = cells.Unguard(cell)
 	} else {
@@ -112,7 +118,9 @@ func converterOf(t reflect.Type, tag reflect.StructTag) (converter, error) {
 	switch v := reflect.Zero(t); {
 	case t == reflect.TypeFor[time.Time]():
 		form, err := cells.NewTimeForm(tag.Get("layout"), tag.Get("unit"))
-		return typed(form.Parse, form.Append), err
+		c := typed(form.Parse, form.Append)
+		c.iso = form == cells.TimeForm{}
+		return c, err
 	case tag.Get("layout") != "" || tag.Get("unit") != "":
 		return converter{}, errors.New("only a time.Time takes a layout or unit tag")
 	case t == reflect.TypeFor[time.Duration]():
@@ -122,11 +130,11 @@ func converterOf(t reflect.Type, tag reflect.StructTag) (converter, error) {
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[textual]()):
 		return marshaled, nil
 	case t.Kind() == reflect.String:
-		return converter{true, parseString, formatString}, nil
+		return converter{text: true, parse: parseString, format: formatString}, nil
 	case t.Kind() == reflect.Bool:
-		return converter{false, parseBool, formatBool}, nil
+		return converter{parse: parseBool, format: formatBool}, nil
 	case v.CanInt(), v.CanUint(), v.CanFloat():
-		return converter{false, parseNumber, formatNumber}, nil
+		return converter{parse: parseNumber, format: formatNumber}, nil
 	}
 	return converter{}, fmt.Errorf(`a cell cannot hold %v; give the type MarshalText and UnmarshalText, or tag the field csv:"-"`, t)
 }
@@ -139,11 +147,11 @@ func pointerTo[P any](v reflect.Value) P {
 func typed[V any](parse func(string, cells.Locale) (V, error), format func([]byte, V, cells.Locale) []byte) converter {
 	return converter{
 		parse: func(cell string, into reflect.Value, l cells.Locale) (err error) {
-			*pointerTo[*V](into), err = parse(cell, l)
+			*codec.Pointer[V](into), err = parse(cell, l)
 			return err
 		},
 		format: func(dst []byte, v reflect.Value, l cells.Locale) ([]byte, error) {
-			return format(dst, *pointerTo[*V](v), l), nil
+			return format(dst, *codec.Pointer[V](v), l), nil
 		},
 	}
 }

@@ -16,7 +16,9 @@ import (
 // the same time. It may also have a method Validate() error, which connectors
 // call when the job is built.
 //
-// In a file, a Format of your own has one record on each line.
+// In a file, a Format of your own has one record on each line. An upgrade takes
+// it for the same format if its Go type has the same name or, if it has a method
+// Shape() string, if that returns the same.
 type Format[T any] interface {
 	// Append appends v's bytes to dst, with no terminator.
 	Append(dst []byte, v T) ([]byte, error)
@@ -39,7 +41,7 @@ func (text) Decode(src []byte, v *string) error {
 }
 
 func (t text) Layout() framing.Layout[string] {
-	return framing.Lines(".txt", bufio.ScanLines, t.Decode)
+	return framing.Lines("lines of text", ".txt", bufio.ScanLines, t.Decode)
 }
 
 // Bytes is the format whose record is a message, or a whole file, untouched.
@@ -62,5 +64,5 @@ func (r raw) Layout() framing.Layout[[]byte] {
 		}
 		return len(data), data, nil
 	}
-	return framing.Layout[[]byte]{Ext: ".bin", Body: framing.Body[[]byte]{Cut: whole, Decode: r.Decode}}
+	return framing.Layout[[]byte]{Ext: ".bin", Shape: "raw bytes", Body: framing.Body[[]byte]{Cut: whole, Decode: r.Decode}}
 }

@@ -132,6 +132,7 @@ func TestMessagePackNamesFieldsAndRefusesBrokenValues(t *testing.T) {
 			t.Errorf("took %q", bad)
 		}
 	}
+	wantError(t, MessagePack[struct{ N int8 }]().Decode([]byte("\x81\xA1N\xCC\x80"), new(struct{ N int8 })), `field "N": 128 does not fit int8`)
 	items, reasons, err := readFile(f, one+"\xA1x"+one+one[:5])
 	if wantError(t, err, "byte 26: the input ends in the middle"); len(items) != 2 || len(reasons) != 1 {
 		t.Errorf("got %v, %q", items, reasons)

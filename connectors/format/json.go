@@ -14,6 +14,7 @@ import (
 	"github.com/tideway/tideway/connectors/internal/cells"
 	"github.com/tideway/tideway/connectors/internal/flatjson"
 	"github.com/tideway/tideway/connectors/internal/framing"
+	"github.com/tideway/tideway/internal/codec"
 )
 
 var (
@@ -32,11 +33,21 @@ func JSON[T any]() Format[T] {
 }
 
 type jsonFormat[T any] struct {
-	flat    *flatjson.Decoder // nil unless T is flat
+	flat    *flatjson.Codec // nil unless T is flat
 	untyped bool
 }
 
-func (*jsonFormat[T]) Append(dst []byte, v T) ([]byte, error) {
+func (f *jsonFormat[T]) Append(dst []byte, v T) ([]byte, error) {
+	if f.flat != nil {
+		if out, ok := f.flat.Append(dst, codec.Borrow(&v)); ok {
+			return out, nil
+		}
+	}
+	return appendJSON(dst, v)
+}
+
+// appendJSON stands apart so that only its own copy of v moves to the heap.
+func appendJSON[T any](dst []byte, v T) ([]byte, error) {
 	// The pointer finds marshalers with either kind of receiver.
 	encoded, err := json.MarshalWithOption(&v, json.DisableHTMLEscape())
 	return append(dst, encoded...), err
@@ -88,7 +99,7 @@ var careful = jsonv2.JoinOptions(json.DefaultOptionsV1(), jsonv2.WithUnmarshaler
 )))
 
 func (f *jsonFormat[T]) Layout() framing.Layout[T] {
-	return framing.Lines(".jsonl", framing.CutFilledLine, f.Decode)
+	return framing.Lines("JSON Lines", ".jsonl", framing.CutFilledLine, f.Decode)
 }
 
 func holdsInterface(t reflect.Type, seen map[reflect.Type]bool) bool {

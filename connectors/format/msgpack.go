@@ -4,21 +4,22 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/tinylib/msgp/msgp"
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/tideway/tideway/connectors/internal/framing"
+	"github.com/tideway/tideway/connectors/internal/packed"
 )
 
 // MessagePack is the format of one MessagePack value per message, and of values
 // laid end to end in a file. A struct is a map of its fields, named by their
 // msgpack tags or else their json tags. It follows vmihailenco/msgpack: a time
-// keeps its instant but not its zone, and an integer that is too large for its
-// field wraps around.
-func MessagePack[T any]() Format[T] { return messagePack[T]{} }
+// keeps its instant but not its zone. An integer that its field cannot hold is refused.
+func MessagePack[T any]() Format[T] { return messagePack[T]{packed.Compile(reflect.TypeFor[T]())} }
 
-type messagePack[T any] struct{}
+type messagePack[T any] struct{ plan *packed.Plan }
 
 func (messagePack[T]) Append(dst []byte, v T) ([]byte, error) {
 	out, e := bytes.NewBuffer(dst), msgpack.GetEncoder()
@@ -45,10 +46,16 @@ func (m messagePack[T]) Decode(src []byte, v *T) error {
 	return m.decodeWhole(src, v)
 }
 
-func (messagePack[T]) decodeWhole(src []byte, v *T) (err error) {
+func (m messagePack[T]) decodeWhole(src []byte, v *T) (err error) {
 	if msgp.IsNil(src) {
 		return errors.New("nil is not a record")
 	}
+	if m.plan.DecodeFlat(src, reflect.ValueOf(v).Elem()) {
+		return nil
+	} else if err := m.plan.Check(src); err != nil {
+		return err
+	}
+	*v = *new(T)
 	defer func() { // the decoder panics on some values, such as a list for a map's key
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("msgpack: %v", cause)
@@ -62,7 +69,7 @@ func (messagePack[T]) decodeWhole(src []byte, v *T) (err error) {
 }
 
 func (m messagePack[T]) Layout() framing.Layout[T] {
-	return framing.Layout[T]{Ext: ".msgpack", Body: framing.Body[T]{Cut: cutMessagePack, Decode: m.decodeWhole}}
+	return framing.Layout[T]{Ext: ".msgpack", Shape: "MessagePack", Body: framing.Body[T]{Cut: cutMessagePack, Decode: m.decodeWhole}}
 }
 
 func cutMessagePack(data []byte, end bool) (int, []byte, error) {

@@ -42,6 +42,10 @@ func (s *sink[T]) Config() driver.SinkConfig { return driver.SinkConfig{Guarante
 
 func (s *sink[T]) Encode(dst []byte, v T) ([]byte, error) { return s.layout.Append(s.format, dst, v) }
 
+func (s *sink[T]) Shape() string { return s.layout.Shape }
+
+func (s *sink[T]) Show(record []byte) string { return s.layout.Show(s.format, record) }
+
 // Deliver never retries, which would print half a record and then all of it.
 func (s *sink[T]) Deliver(_ context.Context, p *driver.Parcel[[]byte]) error {
 	writing.Lock()

@@ -13,6 +13,7 @@ import (
 
 // A cursor reads row groups. Its offsets are the file's row numbers.
 type cursor[T any] struct {
+	schema *pq.Schema
 	groups []pq.RowGroup
 	first  int64 // the row number of groups[0]
 	at     int64
@@ -20,7 +21,7 @@ type cursor[T any] struct {
 }
 
 func (t *table[T]) Open(in io.ReaderAt, size, from, to, at int64) (framing.Cursor[T], error) {
-	c := &cursor[T]{at: at}
+	c := &cursor[T]{schema: forReading(t.schema), at: at}
 	return c, guard(func() error {
 		file, err := pq.OpenFile(in, size, pq.SkipBloomFilters(true), pq.ReadBufferSize(256<<10))
 		if err != nil {
@@ -73,7 +74,7 @@ func (c *cursor[T]) Read(b *driver.Batch[T]) error {
 
 func (c *cursor[T]) fill(records []T) error {
 	if c.rows == nil {
-		c.rows = pq.NewGenericRowGroupReader[T](c.groups[0])
+		c.rows = pq.NewGenericRowGroupReader[T](c.groups[0], c.schema)
 		if err := c.rows.SeekToRow(c.at - c.first); err != nil {
 			return err
 		}

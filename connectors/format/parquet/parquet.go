@@ -3,15 +3,17 @@
 package parquet
 
 import (
-	"encoding/binary"
+	"bytes"
 	"fmt"
 	"io"
 	"reflect"
+	"strings"
 
 	pq "github.com/parquet-go/parquet-go"
 
 	"github.com/tideway/tideway/connectors/format"
 	"github.com/tideway/tideway/connectors/internal/framing"
+	"github.com/tideway/tideway/internal/codec"
 )
 
 // groupBytes bounds a row group, which is built in memory, before compression.
@@ -35,6 +37,11 @@ func Format[T any]() format.Format[T] {
 			return fmt.Errorf("%v has no exported field", reflect.TypeFor[T]())
 		}
 		t.times = timeCheckOf(reflect.TypeFor[T](), "")
+		t.flat = flatOf(reflect.TypeFor[T](), t.schema)
+		for _, path := range t.schema.Columns() {
+			leaf, _ := t.schema.Lookup(path...)
+			t.dates = append(t.dates, leaf.Node.Type().String() == "DATE")
+		}
 		return nil
 	})
 	return t
@@ -42,7 +49,9 @@ func Format[T any]() format.Format[T] {
 
 type table[T any] struct {
 	schema *pq.Schema
+	flat   flat
 	times  timeCheck
+	dates  []bool // by column
 	err    error
 }
 
@@ -58,63 +67,81 @@ func guard(f func() error) (err error) {
 
 func (t *table[T]) Validate() error { return t.err }
 
-func (t *table[T]) Layout() framing.Layout[T] { return framing.Layout[T]{Ext: ".parquet", Table: t} }
-
-// Append shreds v now, so that a value Parquet cannot hold is one dead letter
-// and not a file that can never be written. Each leaf value is:
-//
-//	kind+1, or 0 if null | repetition | definition | column: 2 bytes | length: 4 bytes | bytes
-func (t *table[T]) Append(dst []byte, v T) ([]byte, error) {
-	var row pq.Row
-	err := guard(func() error {
-		row = t.schema.Deconstruct(make(pq.Row, 0, len(t.schema.Columns())), &v)
-		return t.times.check(reflect.ValueOf(&v).Elem())
-	})
-	if err != nil {
-		return dst, err
+func (t *table[T]) Layout() framing.Layout[T] {
+	layout := framing.Layout[T]{Ext: ".parquet", Table: t}
+	if t.err == nil {
+		// The schema's name is that of the Go type, which is free to change.
+		_, columns, _ := strings.Cut(t.schema.String(), "{")
+		layout.Shape = "Parquet with the columns {" + strings.Join(strings.Fields(columns), " ")
 	}
-	for _, leaf := range row {
-		dst = append(dst, byte(leaf.Kind()+1), byte(leaf.RepetitionLevel()), byte(leaf.DefinitionLevel()))
-		dst = binary.BigEndian.AppendUint16(dst, uint16(leaf.Column()))
-		at := len(dst)
-		dst = leaf.AppendBytes(append(dst, 0, 0, 0, 0))
-		binary.BigEndian.PutUint32(dst[at:], uint32(len(dst)-at-4))
-	}
-	return dst, nil
+	return layout
 }
 
-// leaves undoes Append. The row shares src's memory. It panics on other bytes.
-func leaves(row pq.Row, src []byte) pq.Row {
-	const head = 9
-	for len(src) > 0 {
-		var leaf pq.Value
-		end := head + int(binary.BigEndian.Uint32(src[5:]))
-		if src[0] != 0 {
-			leaf = pq.Kind(src[0] - 1).Value(src[head:end])
-		}
-		row = append(row, leaf.Level(int(src[1]), int(src[2]), int(binary.BigEndian.Uint16(src[3:]))))
-		src = src[end:]
+// Append shreds v now, so that a value Parquet cannot hold is one dead letter
+// and not a file that can never be written.
+func (t *table[T]) Append(dst []byte, v T) ([]byte, error) {
+	if out, ok := t.flat.append(dst, codec.Borrow(&v)); ok {
+		return out, nil
 	}
-	return row
+	return t.shred(dst, v)
+}
+
+func (t *table[T]) shred(dst []byte, v T) ([]byte, error) {
+	err := guard(func() error {
+		err := t.times.check(reflect.ValueOf(&v).Elem())
+		if err == nil {
+			dst = appendLeaves(dst, t.schema.Deconstruct(make(pq.Row, 0, len(t.schema.Columns())), &v), t.dates)
+		}
+		return err
+	})
+	return dst, err
 }
 
 func (t *table[T]) Decode(src []byte, v *T) error {
-	return guard(func() error { return t.schema.Reconstruct(v, leaves(nil, src).Clone()) })
+	return guard(func() error {
+		columns := make([][]pq.Value, len(t.schema.Columns()))
+		gather(columns, bytes.Clone(src))
+		var row pq.Row
+		for i, column := range columns {
+			for _, leaf := range column {
+				row = append(row, leaf.Level(leaf.RepetitionLevel(), leaf.DefinitionLevel(), i))
+			}
+		}
+		return t.schema.Reconstruct(v, row)
+	})
 }
 
+// Write hands the library a column of many records at a time.
 func (t *table[T]) Write(w io.Writer, records framing.Records) error {
+	const batchBytes = 16 << 10
 	return guard(func() error {
 		out := pq.NewWriter(w, t.schema, pq.Compression(&pq.Snappy))
-		rows, pending := make([]pq.Row, 1), 0
-		err := records(func(_ int, record []byte) error {
-			rows[0] = leaves(rows[0][:0], record)
-			_, err := out.WriteRows(rows)
-			if pending += len(record); err != nil || pending < groupBytes {
-				return err
+		columns := make([][]pq.Value, len(t.schema.Columns()))
+		var batch []byte
+		var inGroup int
+		flush := func() error {
+			gather(columns, batch)
+			for i, column := range out.ColumnWriters() {
+				if _, err := column.WriteRowValues(columns[i]); err != nil {
+					return err
+				}
+				columns[i] = columns[i][:0]
 			}
-			pending = 0
+			if inGroup, batch = inGroup+len(batch), batch[:0]; inGroup < groupBytes {
+				return nil
+			}
+			inGroup = 0
 			return out.Flush()
+		}
+		err := records(func(_ int, record []byte) error {
+			if batch = append(batch, record...); len(batch) < batchBytes {
+				return nil
+			}
+			return flush()
 		})
+		if err == nil && len(batch) > 0 {
+			err = flush()
+		}
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package parquet
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"reflect"
 	"strings"
@@ -145,4 +146,88 @@ func TestWhatParquetCannotHoldIsRefusedBeforeTheCommit(t *testing.T) {
 	wantError(t, framing.Validate(Format[int]()), "is a struct")
 	wantError(t, framing.Validate(Format[tree]()), "contains itself")
 	wantError(t, framing.Validate(Format[struct{ C chan int }]()), "chan")
+}
+
+func TestTimesOfAnyYearAreReadAright(t *testing.T) {
+	type stamps struct {
+		At   int64  `parquet:"at,timestamp(millisecond)"`
+		Till *int64 `parquet:"till,timestamp(microsecond)"`
+		Day  int32  `parquet:"day,date"`
+		All  []struct {
+			At int64 `parquet:"at,timestamp(microsecond)"`
+		} `parquet:"all,list"`
+		ByName map[string]int64 `parquet:"named" parquet-value:",timestamp(millisecond)"`
+	}
+	type stamp struct {
+		At time.Time `parquet:"at"`
+	}
+	type times struct {
+		At   time.Time  `parquet:"at,timestamp(microsecond)"`
+		Till *time.Time `parquet:"till"`
+		Day  time.Time  `parquet:"day"`
+		All  []stamp    `parquet:"all,list"`
+		Gone *time.Time `parquet:"gone"`
+	}
+	for _, year := range []int{1, 1600, 1969, 2026, 9999} {
+		day := time.Date(year, 12, 31, 0, 0, 0, 0, time.UTC)
+		at := day.Add(time.Hour + time.Millisecond)
+		s := stamps{At: at.UnixMilli(), Till: new(at.UnixMicro()), Day: int32(day.Unix() / 86400), ByName: map[string]int64{"a": at.UnixMilli()}}
+		s.All = append(s.All, struct {
+			At int64 `parquet:"at,timestamp(microsecond)"`
+		}{at.UnixMicro()})
+		file, epoch := write(t, s, stamps{}), time.Unix(0, 0).UTC()
+		wantRows(t, file, times{at, &at, day, []stamp{{at}}, nil}, times{At: epoch, Day: epoch, All: []stamp{}})
+
+		type counted struct {
+			At   int64     `parquet:"at,timestamp(microsecond)"`
+			Till time.Time `parquet:"till"`
+		}
+		wantRows(t, file, counted{at.UnixMicro(), at}, counted{})
+
+		type named struct {
+			ByName map[string]int64 `parquet:"named" parquet-value:",timestamp(nanosecond)"`
+		}
+		if got, err := read[named](file, 0, 0); year < 1678 || year > 2261 {
+			wantError(t, err, fmt.Sprintf("has the time %04d-12-31", year))
+		} else if err != nil || got[0].ByName["a"] != at.UnixNano() {
+			t.Errorf("got %v, %v", got, err)
+		}
+	}
+}
+
+func TestADateIsWrittenAsItsDayInUTC(t *testing.T) {
+	type dated struct {
+		Day time.Time `parquet:"day,date"`
+	}
+	for _, year := range []int{1950, 2026} {
+		day := time.Date(year, 3, 4, 0, 0, 0, 0, time.UTC)
+		wantRows(t, write(t, dated{day.Add(time.Hour)}), dated{day})
+	}
+}
+
+func TestFlatRowsAreShreddedAsTheLibraryDoes(t *testing.T) {
+	type plain struct {
+		At     time.Time
+		Millis time.Time `parquet:",timestamp(millisecond)"`
+		Name   string    `parquet:"name,dict"`
+		Hidden int       `parquet:"-"`
+		N      int
+		Small  int32
+		Ratio  float64
+		Kept   bool
+	}
+	f, _ := Format[plain]().(*table[plain])
+	all := make([]plain, 3000)
+	for i := range all {
+		n := i - 1500
+		all[i] = plain{time.Unix(int64(n)*1e6, 7).UTC(), time.UnixMilli(int64(n)).UTC(), fmt.Sprint(i % 7), 0, n << 40, int32(n), float64(n) / 3, i%2 == 0}
+		got, ok := f.flat.append(nil, reflect.ValueOf(&all[i]).Elem())
+		if want, err := f.shred(nil, all[i]); !ok || err != nil || !bytes.Equal(got, want) {
+			t.Fatalf("got %q, want %q, %v", got, want, err)
+		}
+	}
+	file := write(t, all...)
+	if got, err := pq.Read[plain](bytes.NewReader(file), int64(len(file))); err != nil || !reflect.DeepEqual(got, all) {
+		t.Errorf("got %d rows, %v", len(got), err)
+	}
 }

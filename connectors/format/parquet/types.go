@@ -40,7 +40,7 @@ func (c timeCheck) check(v reflect.Value) error {
 
 func timeCheckOf(t reflect.Type, tag string) timeCheck {
 	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[time.Time]():
+	case t == timeType:
 		zeroIsNull := strings.Contains(tag, ",optional")
 		return func(v reflect.Value) error {
 			if at, _ := reflect.TypeAssert[time.Time](v); !time.Unix(0, at.UnixNano()).Equal(at) && (!at.IsZero() || !zeroIsNull) {

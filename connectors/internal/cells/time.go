@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tideway/tideway/connectors/internal/utc"
 )
 
 // A TimeForm is how a column writes times. The zero value is ISO 8601.
@@ -37,6 +39,9 @@ func (f TimeForm) Append(dst []byte, t time.Time, l Locale) []byte {
 		return strconv.AppendInt(dst, t.Unix()*int64(time.Second/f.unit)+int64(t.Nanosecond())/int64(f.unit), 10)
 	case f.layout != "":
 		return t.In(cmp.Or(l.Zone, time.UTC)).AppendFormat(dst, f.layout)
+	}
+	if out, ok := utc.Append(dst, t); ok {
+		return out
 	}
 	return t.AppendFormat(dst, time.RFC3339Nano)
 }

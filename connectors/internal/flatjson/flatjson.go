@@ -1,9 +1,9 @@
 // Package flatjson is the short cut for the commonest record: one object of
 // strings, numbers, booleans and times, with no escapes and nothing nested.
-// Decoding is most of the cost of a job on JSON, and this takes a third off it.
+// Decoding and encoding are most of the cost of a job on JSON.
 //
 // It judges nothing. It either gives what encoding/json would, or declines,
-// and leaves every other input and every error to a full decoder.
+// and leaves every other input and every error to a full library.
 package flatjson
 
 import (
@@ -18,25 +18,35 @@ import (
 	"time"
 
 	gojson "github.com/goccy/go-json"
+
+	"github.com/tideway/tideway/connectors/internal/utc"
+	"github.com/tideway/tideway/internal/codec"
 )
 
-// A Decoder fills structs of one type.
-type Decoder struct{ fields []field }
+// A Codec reads and writes structs of one type.
+type Codec struct {
+	fields []field
+	// readOnly is set if a type has its own way to be written.
+	readOnly bool
+}
 
 type field struct {
 	name  []byte
 	index int
 	kind  reflect.Kind // Struct is time.Time
+	// label is the name as it is written, after a comma: ,"name":
+	label  string
+	option string
 }
 
 var plainName = regexp.MustCompile(`^[\w@$.-]+$`)
 
 // Compile returns nil unless t is a struct of plain fields with plain tags.
-func Compile(t reflect.Type) *Decoder {
+func Compile(t reflect.Type) *Codec {
 	if t.Kind() != reflect.Struct || decodesItself(t) {
 		return nil
 	}
-	d := new(Decoder)
+	d := &Codec{readOnly: encodesItself(t)}
 	for f := range t.Fields() {
 		tag := f.Tag.Get("json")
 		if !f.Anonymous && (!f.IsExported() || tag == "-") {
@@ -53,7 +63,8 @@ func Compile(t reflect.Type) *Decoder {
 			d.find([]byte(name)) != nil {
 			return nil
 		}
-		d.fields = append(d.fields, field{[]byte(name), f.Index[0], zero.Kind()})
+		d.fields = append(d.fields, field{[]byte(name), f.Index[0], zero.Kind(), `,"` + name + `":`, options})
+		d.readOnly = d.readOnly || plain && encodesItself(f.Type) || options == "omitzero"
 	}
 	return d
 }
@@ -65,7 +76,7 @@ func decodesItself(t reflect.Type) bool {
 }
 
 // find takes an ASCII key.
-func (d *Decoder) find(key []byte) *field {
+func (d *Codec) find(key []byte) *field {
 	for i := range d.fields {
 		if f := &d.fields[i]; len(f.name) == len(key) && (bytes.Equal(f.name, key) || bytes.EqualFold(f.name, key)) {
 			return f
@@ -75,7 +86,7 @@ func (d *Decoder) find(key []byte) *field {
 }
 
 // Decode reports whether it could fill the struct. If not, it may have set some fields.
-func (d *Decoder) Decode(src []byte, into reflect.Value) bool {
+func (d *Codec) Decode(src []byte, into reflect.Value) bool {
 	if len(src) < 8 || src[0] != '{' || src[len(src)-1] != '}' {
 		return false
 	}
@@ -88,7 +99,7 @@ func (d *Decoder) Decode(src []byte, into reflect.Value) bool {
 		if end == len(src) || src[end] != '"' || src[end+1] != ':' {
 			return false
 		}
-		f := d.find(src[at+1:end])
+		f := d.find(src[at+1 : end])
 		at = spaces(src, end+2)
 		if end = valueEnd(src, at); end == 0 || f != nil && !f.set(into.Field(f.index), src[at:end]) {
 			return false
@@ -108,8 +119,8 @@ func (f *field) set(to reflect.Value, value []byte) bool {
 		to.SetString(string(value[1 : len(value)-1]))
 		return true
 	case isString && f.kind == reflect.Struct:
-		t, _ := reflect.TypeAssert[*time.Time](to.Addr())
-		return parseUTC(value[1:len(value)-1], t) || t.UnmarshalJSON(value) == nil
+		t := codec.Pointer[time.Time](to)
+		return utc.Parse(value[1:len(value)-1], t) || t.UnmarshalJSON(value) == nil
 	case f.kind == reflect.Bool:
 		to.SetBool(value[0] == 't')
 		return value[0] == 't' || value[0] == 'f'

@@ -1,7 +1,9 @@
 package flatjson
 
 import (
+	"bytes"
 	"encoding/json"
+	"math"
 	"net/netip"
 	"reflect"
 	"testing"
@@ -82,3 +84,34 @@ func TestTypesWithRulesOfTheirOwnAreDeclined(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsWrittenIsWhatEncodingJSONWrites(t *testing.T) {
+	records := []record{{}, {At: time.Unix(1, 5e8).UTC(), Text: "é <&> \x7f and more than eight bytes", Small: -128, Large: 1 << 62, Count: 9, Ratio: 0.1, Kept: true}}
+	plain := len(records)
+	for c := range rune(0x2030) {
+		records = append(records, record{Text: "ab" + string(c)}, record{Text: string([]byte{byte(c)})})
+	}
+	for _, x := range []float64{math.Copysign(0, -1), 1e-7, 1e-6, 2e-5, 1e19, 1e21, math.NaN(), math.Inf(1)} {
+		records = append(records, record{Ratio: float32(x)})
+	}
+	for _, year := range []int{-1, 1969, 9999, 10000} {
+		records = append(records, record{At: time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC)}, record{At: time.Date(year, 1, 1, 0, 0, 0, 0, time.FixedZone("", 3600))})
+	}
+	for i, r := range records {
+		var want bytes.Buffer
+		out := json.NewEncoder(&want)
+		out.SetEscapeHTML(false)
+		err := out.Encode(r)
+		if got, ok := decoder.Append(nil, reflect.ValueOf(&r).Elem()); ok && string(got)+"\n" != want.String() || !ok && i < plain {
+			t.Fatalf("got %s, want %s, %v", got, &want, err)
+		}
+	}
+	var own struct{ Shade shade }
+	if got, ok := Compile(reflect.TypeOf(own)).Append(nil, reflect.ValueOf(&own).Elem()); ok {
+		t.Errorf("a type's own marshaler was passed over: %s", got)
+	}
+}
+
+type shade int
+
+func (*shade) MarshalText() ([]byte, error) { return []byte("dark"), nil }

@@ -3,7 +3,6 @@ package flatjson
 import (
 	"encoding/binary"
 	"math/bits"
-	"time"
 	"unicode/utf8"
 )
 
@@ -84,36 +83,4 @@ func digitsEnd(src []byte, at int) int {
 		at++
 	}
 	return at
-}
-
-// parseUTC reads 2006-01-02T15:04:05Z, with up to nine digits of fraction.
-func parseUTC(s []byte, t *time.Time) bool {
-	if len(s) < 20 || len(s) > 30 || s[4] != '-' || s[7] != '-' || s[10] != 'T' || s[13] != ':' || s[16] != ':' || s[len(s)-1] != 'Z' {
-		return false
-	}
-	century, year, month, day := pair(s[0], s[1]), pair(s[2], s[3]), pair(s[5], s[6]), pair(s[8], s[9])
-	hour, minute, second, nanos := pair(s[11], s[12]), pair(s[14], s[15]), pair(s[17], s[18]), 0
-	if century > 99 || year > 99 || month < 1 || month > 12 || day < 1 || day > 31 || hour > 23 || minute > 59 || second > 59 {
-		return false
-	}
-	if len(s) > 20 {
-		if s[19] != '.' || digitsEnd(s, 20) != len(s)-1 {
-			return false
-		}
-		for i, c := range s[20 : len(s)-1] {
-			nanos += int(c-'0') * places[i]
-		}
-	}
-	*t = time.Date(century*100+year, time.Month(month), day, hour, minute, second, nanos, time.UTC)
-	return day <= 28 || t.Day() == day
-}
-
-var places = [...]int{1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1}
-
-// pair returns 100 unless both bytes are digits.
-func pair(a, b byte) int {
-	if a-'0' > 9 || b-'0' > 9 {
-		return 100
-	}
-	return int(a-'0')*10 + int(b-'0')
 }

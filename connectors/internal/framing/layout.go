@@ -5,7 +5,9 @@ package framing
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/tideway/tideway/stream/driver"
@@ -21,6 +23,9 @@ type Codec[T any] interface {
 type Layout[T any] struct {
 	// Ext ends the names of the files that a sink writes.
 	Ext string
+	// Shape says how records are encoded, for a sink's driver.Describer. It is
+	// stored, so its words never change.
+	Shape string
 	// Text says that a byte-order mark may open the file, and may announce UTF-16.
 	Text bool
 	// Lines says that every "\n" ends a record, so reading can start anywhere.
@@ -32,7 +37,7 @@ type Layout[T any] struct {
 	ReadHeader func(head []byte, all bool) (n int, body Body[T], err error)
 	// Header opens a written file, and Terminator follows each record.
 	Header, Terminator []byte
-	// Table, if set, stands in for all but Ext.
+	// Table, if set, stands in for all but Ext and Shape.
 	Table Table[T]
 }
 
@@ -69,7 +74,11 @@ func Of[T any](c Codec[T]) Layout[T] {
 	if own, ok := c.(interface{ Layout() Layout[T] }); ok {
 		return own.Layout()
 	}
-	return Lines(".txt", CutFilledLine, c.Decode)
+	shape := fmt.Sprintf("lines of %T", c)
+	if own, ok := c.(interface{ Shape() string }); ok {
+		shape = own.Shape()
+	}
+	return Lines(shape, ".txt", CutFilledLine, c.Decode)
 }
 
 // Validate reports a format that is missing or cannot work.
@@ -84,8 +93,8 @@ func Validate[T any](c Codec[T]) error {
 }
 
 // Lines is the layout of text with one record on each line.
-func Lines[T any](ext string, cut bufio.SplitFunc, decode func([]byte, *T) error) Layout[T] {
-	return Layout[T]{Ext: ext, Text: true, Lines: true, Body: Body[T]{cut, decode}, Terminator: []byte("\n")}
+func Lines[T any](shape, ext string, cut bufio.SplitFunc, decode func([]byte, *T) error) Layout[T] {
+	return Layout[T]{Ext: ext, Shape: shape, Text: true, Lines: true, Body: Body[T]{cut, decode}, Terminator: []byte("\n")}
 }
 
 // CutFilledLine is bufio.ScanLines, less the blank lines.
@@ -107,6 +116,17 @@ func (l *Layout[T]) Append(c Codec[T], dst []byte, v T) ([]byte, error) {
 		return dst, errors.New("the record holds a line break, and this format has one record on each line; use JSON or MessagePack")
 	}
 	return out, nil
+}
+
+// Show renders an encoded record for a dead letter: as a file would have it or, if
+// a file has no such thing as one record's bytes, as JSON.
+func (l *Layout[T]) Show(c Codec[T], record []byte) string {
+	if v := new(T); l.Table != nil && c.Decode(record, v) == nil {
+		if text, err := json.Marshal(v); err == nil {
+			return string(text)
+		}
+	}
+	return string(record)
 }
 
 // Write writes the header and the records.

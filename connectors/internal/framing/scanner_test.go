@@ -13,7 +13,7 @@ import (
 	"github.com/tideway/tideway/stream/driver"
 )
 
-var lines = Lines(".txt", bufio.ScanLines, func(src []byte, v *string) error {
+var lines = Lines("lines", ".txt", bufio.ScanLines, func(src []byte, v *string) error {
 	*v = string(src)
 	return nil
 })
