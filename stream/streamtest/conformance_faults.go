@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tideway/tideway/checkpoint"
+	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/stream"
 	"github.com/tideway/tideway/stream/driver"
 )
@@ -101,7 +102,7 @@ func (o *sinkOrdeal[T]) deliverAside(p *stream.Parcel[[]byte]) {
 	}
 }
 
-// A heldParcel is a copy that outlasts its attempt.
+// A heldParcel is a copy, of what was yet to be sent, that outlasts its attempt.
 type heldParcel struct {
 	*stream.Parcel[[]byte]
 	records [][]byte
@@ -109,19 +110,30 @@ type heldParcel struct {
 
 // parcel returns one whose Each calls halfway, if it is set, in its middle.
 func (h heldParcel) parcel(halfway func() error) *stream.Parcel[[]byte] {
-	return driver.NewParcel(h.ID, h.Lane, h.Seq, h.Len, func(f func(int, []byte) error) error {
+	sent := h.Len - len(h.records)
+	p := driver.NewParcel(h.ID, h.Lane, h.Seq, h.Len, func(f func(int, []byte) error) error {
 		for i, record := range h.records {
-			if i == h.Len/2 && halfway != nil {
+			if i == len(h.records)/2 && halfway != nil {
 				if err := halfway(); err != nil {
 					return err
 				}
 			}
-			if err := f(i, record); err != nil {
+			if err := f(sent+i, record); err != nil {
 				return err
 			}
 		}
 		return nil
 	}, h.Reject)
+	p.MarkSent(sent)
+	return p
+}
+
+// deliver hands the copy to a sink, and tells the engine what that marked as sent.
+func (h heldParcel) deliver(ctx context.Context, sink spool.Sink, halfway func() error) error {
+	p := h.parcel(halfway)
+	err := sink.Deliver(ctx, p)
+	h.MarkSent(p.Sent())
+	return err
 }
 
 // A faultySink stands between one attempt and the sink on trial.
@@ -169,7 +181,7 @@ func (s *faultySink[T]) Deliver(ctx context.Context, p *stream.Parcel[[]byte]) (
 	if victim && !again {
 		err = s.strike(ctx, held)
 	} else {
-		err = s.Sink.Deliver(ctx, held.parcel(nil))
+		err = held.deliver(ctx, s.Sink, nil)
 	}
 	if s.ordeal.records.deliveries.Add(1); victim && (err == nil || s.ordeal.once) {
 		s.crash()
@@ -201,11 +213,11 @@ func (s *faultySink[T]) choose(p heldParcel) (victim, again bool) {
 func (s *faultySink[T]) strike(ctx context.Context, p heldParcel) error {
 	switch s.fault.delivery {
 	case dieHalfway:
-		return s.Sink.Deliver(ctx, p.parcel(func() error { s.crash(); return errCrash }))
+		return p.deliver(ctx, s.Sink, func() error { s.crash(); return errCrash })
 	case failHalfway:
-		return s.Sink.Deliver(ctx, p.parcel(func() error { return errors.New("the conformance suite broke off this delivery") }))
+		return p.deliver(ctx, s.Sink, func() error { return errors.New("the conformance suite broke off this delivery") })
 	case deliverTwice:
-		if err := s.Sink.Deliver(ctx, p.parcel(nil)); err != nil {
+		if err := p.deliver(ctx, s.Sink, nil); err != nil {
 			return err
 		}
 	case deliverAtOnce:
@@ -217,7 +229,7 @@ func (s *faultySink[T]) strike(ctx context.Context, p heldParcel) error {
 		return nil
 	case noDeliveryFault, dieDelivered:
 	}
-	return s.Sink.Deliver(ctx, p.parcel(nil))
+	return p.deliver(ctx, s.Sink, nil)
 }
 
 // freeze returns once a zombie is halfway through a parcel. It wakes by the clock,
