@@ -83,6 +83,8 @@ type cursor struct {
 	skipExpired, headersOnly bool
 	// messages is nil until the first wait.
 	messages jetstream.MessagesContext
+	// stalls counts the waits in a row that brought nothing, although there was more.
+	stalls int
 }
 
 // each calls f with the next messages, at most n, and reports whether there are no more.
@@ -104,7 +106,7 @@ func (c *cursor) each(ctx context.Context, n int, f func(jetstream.Msg, *jetstre
 		if errors.Is(err, context.DeadlineExceeded) && got > 0 {
 			break
 		} else if errors.Is(err, context.DeadlineExceeded) {
-			return c.probe(ctx)
+			return c.quiet(ctx)
 		} else if err != nil {
 			return false, err
 		}
@@ -113,7 +115,7 @@ func (c *cursor) each(ctx context.Context, n int, f func(jetstream.Msg, *jetstre
 			return false, err
 		}
 		seq := meta.Sequence.Stream
-		if seq <= c.after {
+		if c.stalls = 0; seq <= c.after {
 			continue
 		} else if seq > c.after+1 && gap == 0 {
 			gap = c.after + 1
@@ -126,6 +128,18 @@ func (c *cursor) each(ctx context.Context, n int, f func(jetstream.Msg, *jetstre
 		_, err = c.holds(ctx, gap)
 	}
 	return caughtUp, err
+}
+
+// quiet follows a wait that brought nothing. The client hides a lost consumer, so
+// one that stays behind is given up.
+func (c *cursor) quiet(ctx context.Context) (caughtUp bool, err error) {
+	const mostStalls = 10
+	if caughtUp, err = c.probe(ctx); caughtUp || err != nil {
+		return caughtUp, err
+	} else if c.stalls++; c.stalls == mostStalls {
+		return false, errors.New("it has messages, but its consumer has stopped giving them")
+	}
+	return false, nil
 }
 
 func (c *cursor) consume(ctx context.Context) error {

@@ -31,6 +31,8 @@ func (c *Config) receive(ctx context.Context, in journal.Intake) error {
 	sub, err := conn.QueueSubscribeSync(c.Subject, c.Queue)
 	if err != nil {
 		return err
+	} else if err := conn.Flush(); err != nil { // A refusal must arrive before the wait begins.
+		return err
 	} else if in.Resumed() {
 		in.Count("gaps", 1)
 	}
