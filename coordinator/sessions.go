@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -19,43 +20,43 @@ type session struct {
 	orders wire.Latest[*wire.Orders]
 }
 
-// attend keeps a session with each worker for as long as gossip has it alive.
-// A killed worker breaks its session at once; gossip finds the frozen ones.
+// lastChance is how long a worker that gossip has given up on has to answer.
+const lastChance = 3 * time.Second
+
+// attend keeps a session with each worker that gossip knows of.
 func (l *leader) attend() {
-	hangUp := map[string]context.CancelFunc{}
+	calling, ended := map[string]bool{}, make(chan string)
 	for {
-		alive := map[string]context.CancelFunc{}
 		for _, w := range l.Gossip.Members(wire.WorkerRole) {
-			if alive[w.ID] = hangUp[w.ID]; alive[w.ID] == nil {
-				ctx, cancel := context.WithCancel(l.scope)
-				ended := make(chan struct{})
-				alive[w.ID] = func() { cancel(); <-ended }
-				l.tasks.Go(func() { defer close(ended); l.call(ctx, w) })
+			if !calling[w.ID] {
+				calling[w.ID] = true
+				l.tasks.Go(func() { l.call(w); ended <- w.ID })
 			}
-			delete(hangUp, w.ID)
 		}
-		for _, dead := range hangUp {
-			dead()
-		}
-		hangUp = alive
 		select {
 		case <-l.Gossip.Changed():
+		case id := <-ended:
+			delete(calling, id)
 		case <-l.scope.Done():
+			for range calling {
+				<-ended
+			}
 			return
 		}
 	}
 }
 
-// call opens one session after another with a worker.
-func (l *leader) call(ctx context.Context, w gossip.Member) {
+// call opens one session after another with a worker, while gossip has it alive.
+func (l *leader) call(w gossip.Member) {
 	conn, err := wire.Dial(w.Address, l.Secret.TLS())
 	if err != nil {
 		l.Log.Warn("cannot call a worker", "name", w.Name, "error", err)
+		wire.Pause(l.scope, time.Minute)
 		return
 	}
 	defer func() { _ = conn.Close() }()
 	for tries := 1; ; tries++ {
-		last, err := l.converse(ctx, w, &session{wire.NewWorkerClient(conn), w.Name, wire.NewLatest[*wire.Orders]()})
+		last, err := l.converse(w, &session{wire.NewWorkerClient(conn), w.Name, wire.NewLatest[*wire.Orders]()})
 		l.note(func(now time.Time, m *machine.Cluster) {
 			delete(l.sessions, w.ID)
 			m.Lost(now, w.ID)
@@ -66,15 +67,16 @@ func (l *leader) call(ctx context.Context, w gossip.Member) {
 			l.Log.Warn("out of touch with a worker", "name", w.Name, "address", w.Address, "error", status.Convert(err).Message())
 			tries = 1
 		}
-		if !wire.Pause(ctx, min(time.Duration(tries)*100*time.Millisecond, time.Second)) {
+		if !wire.Pause(l.scope, min(time.Duration(tries)*100*time.Millisecond, time.Second)) || !l.Gossip.Alive(w.ID) {
 			return
 		}
 	}
 }
 
 // converse sends orders and takes updates until the session breaks. It returns the last update.
-func (l *leader) converse(ctx context.Context, w gossip.Member, s *session) (last *wire.Update, err error) {
-	both, ctx := errgroup.WithContext(ctx)
+func (l *leader) converse(w gossip.Member, s *session) (last *wire.Update, err error) {
+	both, ctx := errgroup.WithContext(l.scope)
+	both.Go(func() error { return l.watch(ctx, w, s) })
 	stream, err := s.Session(ctx)
 	both.Go(func() error {
 		if err != nil {
@@ -101,6 +103,23 @@ func (l *leader) converse(ctx context.Context, w gossip.Member, s *session) (las
 	}
 	err = both.Wait()
 	return last, err
+}
+
+// watch fails once a worker has frozen or been cut off; a killed one breaks its
+// session by itself. Gossip alone is not believed, since it also gives up on a
+// machine that is only overloaded.
+func (l *leader) watch(ctx context.Context, w gossip.Member, s *session) error {
+	for wire.Pause(ctx, 250*time.Millisecond) {
+		if l.Gossip.Alive(w.ID) {
+			continue
+		}
+		ping, cancel := context.WithTimeout(ctx, lastChance)
+		_, err := s.Ping(ping, nil)
+		if cancel(); err != nil {
+			return errors.New("it has fallen silent")
+		}
+	}
+	return nil
 }
 
 // lines returns a client for each worker that is in touch, by name.

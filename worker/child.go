@@ -86,7 +86,7 @@ func (w *worker) host(ctx context.Context, c *child, o *wire.Order) error {
 	err = cmp.Or(frozen, p.wait())
 	<-told
 	if ctx.Err() == nil && !p.said {
-		log.add(err.Error())
+		log.add(fmt.Sprintf("the job process ended (%s)", p.cmd.ProcessState))
 	}
 	return err
 }

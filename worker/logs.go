@@ -67,8 +67,7 @@ func (g *log) add(text string) {
 		g.last = g.last.Add(1)
 	}
 	prefix := fmt.Sprintf("%s %d ", g.last.Format(timeLayout), g.attempt)
-	first, _, _ := strings.Cut(text, "\n")
-	_, _ = g.file.WriteString(prefix + first + "\n")
+	_, _ = g.file.WriteString(prefix + text + "\n")
 }
 
 func (g *log) close() { _ = g.file.Close() }

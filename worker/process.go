@@ -73,7 +73,7 @@ func launch(ctx context.Context, binary string, spec *wire.Spec, log func(string
 	go func() {
 		_ = p.cmd.Wait() // ProcessState has more to say.
 		p.output.flush()
-		_ = p.answers.SetReadDeadline(time.Now().Add(exitPatience)) // Its own children may hold the pipe open.
+		_ = p.answers.SetReadDeadline(time.Now().Add(10 * time.Second)) // A child that it started before stream.Main may hold the pipe open.
 		ended(fmt.Errorf("the job process ended (%s)%s", p.cmd.ProcessState, p.output.lastWords()))
 	}()
 	return p, nil

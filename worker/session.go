@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/node"
@@ -47,6 +48,9 @@ func (w *worker) Session(stream grpc.BidiStreamingServer[wire.Orders, wire.Updat
 	}()
 	return s.news.Relay(ctx, func(struct{}) error { return stream.Send(w.update()) })
 }
+
+// Ping shows that the worker is awake.
+func (*worker) Ping(context.Context, *emptypb.Empty) (*emptypb.Empty, error) { return nil, nil }
 
 // admit makes s the worker's session. A worker that turns out not to see its
 // cluster's storage can never be of use, and ends.

@@ -89,6 +89,14 @@ func (g *Gossip) Members(role string) []Member {
 	return slices.DeleteFunc(all, func(m Member) bool { return m.Role != role })
 }
 
+// Alive reports whether the node with an id is among the members.
+func (g *Gossip) Alive(id string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	_, alive := g.members[id]
+	return alive
+}
+
 // Changed tells one reader that Members may have changed.
 func (g *Gossip) Changed() <-chan struct{} { return g.changed }
 

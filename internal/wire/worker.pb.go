@@ -13,6 +13,7 @@ package wire
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	emptypb "google.golang.org/protobuf/types/known/emptypb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -830,7 +831,7 @@ var File_worker_proto protoreflect.FileDescriptor
 
 const file_worker_proto_rawDesc = "" +
 	"\n" +
-	"\fworker.proto\x12\atideway\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\tjob.proto\"\\\n" +
+	"\fworker.proto\x12\atideway\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\tjob.proto\"\\\n" +
 	"\x06Orders\x12*\n" +
 	"\awelcome\x18\x01 \x01(\v2\x10.tideway.WelcomeR\awelcome\x12&\n" +
 	"\x06orders\x18\x02 \x03(\v2\x0e.tideway.OrderR\x06orders\"i\n" +
@@ -897,10 +898,11 @@ const file_worker_proto_rawDesc = "" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x18\n" +
 	"\aattempt\x18\x03 \x01(\rR\aattempt\x12\x12\n" +
-	"\x04text\x18\x04 \x01(\tR\x04text2\x98\x01\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text2\xd0\x01\n" +
 	"\x06Worker\x12/\n" +
 	"\aSession\x12\x0f.tideway.Orders\x1a\x0f.tideway.Update(\x010\x01\x12/\n" +
-	"\bDescribe\x12\r.tideway.Spec\x1a\x14.tideway.Description\x12,\n" +
+	"\bDescribe\x12\r.tideway.Spec\x1a\x14.tideway.Description\x126\n" +
+	"\x04Ping\x12\x16.google.protobuf.Empty\x1a\x16.google.protobuf.Empty\x12,\n" +
 	"\x04Logs\x12\x11.tideway.LogQuery\x1a\x11.tideway.LogLinesB0Z.github.com/tideway/tideway/internal/wireb\x06proto3"
 
 var (
@@ -933,6 +935,7 @@ var file_worker_proto_goTypes = []any{
 	(*Request)(nil),               // 13: tideway.Request
 	(*Checkpoint)(nil),            // 14: tideway.Checkpoint
 	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*emptypb.Empty)(nil),         // 16: google.protobuf.Empty
 }
 var file_worker_proto_depIdxs = []int32{
 	1,  // 0: tideway.Orders.welcome:type_name -> tideway.Welcome
@@ -950,12 +953,14 @@ var file_worker_proto_depIdxs = []int32{
 	15, // 12: tideway.LogQuery.AfterEntry.value:type_name -> google.protobuf.Timestamp
 	0,  // 13: tideway.Worker.Session:input_type -> tideway.Orders
 	11, // 14: tideway.Worker.Describe:input_type -> tideway.Spec
-	7,  // 15: tideway.Worker.Logs:input_type -> tideway.LogQuery
-	3,  // 16: tideway.Worker.Session:output_type -> tideway.Update
-	6,  // 17: tideway.Worker.Describe:output_type -> tideway.Description
-	8,  // 18: tideway.Worker.Logs:output_type -> tideway.LogLines
-	16, // [16:19] is the sub-list for method output_type
-	13, // [13:16] is the sub-list for method input_type
+	16, // 15: tideway.Worker.Ping:input_type -> google.protobuf.Empty
+	7,  // 16: tideway.Worker.Logs:input_type -> tideway.LogQuery
+	3,  // 17: tideway.Worker.Session:output_type -> tideway.Update
+	6,  // 18: tideway.Worker.Describe:output_type -> tideway.Description
+	16, // 19: tideway.Worker.Ping:output_type -> google.protobuf.Empty
+	8,  // 20: tideway.Worker.Logs:output_type -> tideway.LogLines
+	17, // [17:21] is the sub-list for method output_type
+	13, // [13:17] is the sub-list for method input_type
 	13, // [13:13] is the sub-list for extension type_name
 	13, // [13:13] is the sub-list for extension extendee
 	0,  // [0:13] is the sub-list for field type_name

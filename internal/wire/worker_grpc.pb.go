@@ -15,6 +15,7 @@ import (
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
+	emptypb "google.golang.org/protobuf/types/known/emptypb"
 )
 
 // This is a compile-time assertion to ensure that this generated file
@@ -25,6 +26,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Worker_Session_FullMethodName  = "/tideway.Worker/Session"
 	Worker_Describe_FullMethodName = "/tideway.Worker/Describe"
+	Worker_Ping_FullMethodName     = "/tideway.Worker/Ping"
 	Worker_Logs_FullMethodName     = "/tideway.Worker/Logs"
 )
 
@@ -38,6 +40,8 @@ type WorkerClient interface {
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Orders, Update], error)
 	// Describe runs a binary to learn its graph.
 	Describe(ctx context.Context, in *Spec, opts ...grpc.CallOption) (*Description, error)
+	// Ping only answers.
+	Ping(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	Logs(ctx context.Context, in *LogQuery, opts ...grpc.CallOption) (*LogLines, error)
 }
 
@@ -72,6 +76,16 @@ func (c *workerClient) Describe(ctx context.Context, in *Spec, opts ...grpc.Call
 	return out, nil
 }
 
+func (c *workerClient) Ping(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*emptypb.Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(emptypb.Empty)
+	err := c.cc.Invoke(ctx, Worker_Ping_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *workerClient) Logs(ctx context.Context, in *LogQuery, opts ...grpc.CallOption) (*LogLines, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(LogLines)
@@ -92,6 +106,8 @@ type WorkerServer interface {
 	Session(grpc.BidiStreamingServer[Orders, Update]) error
 	// Describe runs a binary to learn its graph.
 	Describe(context.Context, *Spec) (*Description, error)
+	// Ping only answers.
+	Ping(context.Context, *emptypb.Empty) (*emptypb.Empty, error)
 	Logs(context.Context, *LogQuery) (*LogLines, error)
 	mustEmbedUnimplementedWorkerServer()
 }
@@ -108,6 +124,9 @@ func (UnimplementedWorkerServer) Session(grpc.BidiStreamingServer[Orders, Update
 }
 func (UnimplementedWorkerServer) Describe(context.Context, *Spec) (*Description, error) {
 	return nil, status.Error(codes.Unimplemented, "method Describe not implemented")
+}
+func (UnimplementedWorkerServer) Ping(context.Context, *emptypb.Empty) (*emptypb.Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Ping not implemented")
 }
 func (UnimplementedWorkerServer) Logs(context.Context, *LogQuery) (*LogLines, error) {
 	return nil, status.Error(codes.Unimplemented, "method Logs not implemented")
@@ -158,6 +177,24 @@ func _Worker_Describe_Handler(srv interface{}, ctx context.Context, dec func(int
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Worker_Ping_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(emptypb.Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkerServer).Ping(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Worker_Ping_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkerServer).Ping(ctx, req.(*emptypb.Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Worker_Logs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(LogQuery)
 	if err := dec(in); err != nil {
@@ -186,6 +223,10 @@ var Worker_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Describe",
 			Handler:    _Worker_Describe_Handler,
+		},
+		{
+			MethodName: "Ping",
+			Handler:    _Worker_Ping_Handler,
 		},
 		{
 			MethodName: "Logs",

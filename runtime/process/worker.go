@@ -24,7 +24,9 @@ func OnWorker() bool { return os.Getenv(wire.WorkerVariable) != "" }
 // the input is empty, describes the job. It returns soon after the input
 // closes, whatever the job's own code is doing, and the process must then exit.
 func Serve(program *runtime.Program) error {
-	if err := os.Unsetenv(wire.WorkerVariable); err != nil { // It is not meant for the job's own children.
+	// Neither is meant for the job's own children.
+	syscall.CloseOnExec(wire.AnswerFD)
+	if err := os.Unsetenv(wire.WorkerVariable); err != nil {
 		return err
 	}
 	// A signal that is sent to the worker's whole group is the worker's to act on.
