@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tideway/tideway/connectors/format"
+	"github.com/tideway/tideway/connectors/internal/broker"
 	bt "github.com/tideway/tideway/connectors/internal/brokertest"
 	"github.com/tideway/tideway/stream"
 	"github.com/tideway/tideway/stream/driver"
@@ -28,6 +29,7 @@ var behaviours = map[string]func(*testing.T, cluster){
 	"an exactly-once sink conforms":                                  func(t *testing.T, c cluster) { t.Helper(); sinkConforms(t, c, stream.ExactlyOnce) },
 	"an at-least-once sink conforms":                                 func(t *testing.T, c cluster) { t.Helper(); sinkConforms(t, c, stream.AtLeastOnce) },
 	"latest misses nothing written while the job is stopped":         latestMissesNothing,
+	"a mark that was not committed counts for nothing":               openMarksAreVoid,
 	"a bounded read ends at a transaction marker":                    endsAtAMarker,
 	"retention past the offset names topic, partition and offsets":   retentionFails,
 	"a topic that was made anew is refused":                          newTopicFails,
@@ -211,6 +213,35 @@ func latestMissesNothing(t *testing.T, c cluster) {
 	run(3)
 	slices.Sort(got)
 	bt.Equal(t, got, []int{10, 11, 12})
+}
+
+// abandon does as a process that dies with a parcel and its mark sent, and not committed.
+func abandon(t *testing.T, cfg Config, p bt.Parcel) {
+	t.Helper()
+	dead := bt.Closing(t, Sink(cfg, format.JSON[int]()))
+	bt.Eventually(t, func() error {
+		l, err := dead.open(t.Context(), p.Lane)
+		if err != nil {
+			return err
+		}
+		defer l.client.Close()
+		records := []kgo.Record{cfg.markRecord(p.Lane, broker.Mark{Seq: p.Seq, Done: p.Len})}
+		bt.Must(t, p.Each(func(_ int, record []byte) error { records = append(records, restore(slices.Clone(record))); return nil }))
+		return errors.Join(l.client.BeginTransaction(), l.send(t.Context(), records))
+	})
+}
+
+func openMarksAreVoid(t *testing.T, c cluster) {
+	cfg := c.topic(t, 1)
+	sink := Sink(cfg, format.JSON[int]())
+	parcels := []bt.Parcel{bt.Pack(t, sink, Message[int]{Value: 1}), bt.Pack(t, sink, Message[int]{Value: 2})}
+	for _, p := range parcels {
+		abandon(t, cfg, p)
+	}
+	for _, p := range slices.Concat(parcels, parcels) {
+		bt.Eventually(t, func() error { return bt.Closing(t, Sink(cfg, format.JSON[int]())).Deliver(t.Context(), p.Parcel) })
+	}
+	bt.Equal(t, values(c.settled(t, cfg)), []int{1, 2})
 }
 
 func endsAtAMarker(t *testing.T, c cluster) {

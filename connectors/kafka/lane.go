@@ -132,7 +132,6 @@ func (l *lane) write(ctx context.Context, c broker.Chunk) error {
 	} else if !l.cfg.transactional() {
 		return l.send(ctx, l.records)
 	}
-	// The mark goes last, so that a crash seldom leaves readers of marks waiting.
 	if err := l.client.BeginTransaction(); err != nil {
 		return err
 	} else if err := l.send(ctx, l.records); err != nil {

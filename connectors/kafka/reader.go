@@ -31,12 +31,12 @@ type partition struct {
 	fetched []*kgo.Record
 }
 
-// consuming are the options that read a partition's committed records from an
-// offset. Transaction markers are kept, as one may be the last thing before an end.
-func consuming(topic string, partition int32, from kgo.Offset) []kgo.Opt {
+// consuming are the options that read a partition from an offset.
+// Transaction markers are kept, as one may be the last thing before an end.
+func consuming(topic string, partition int32, from kgo.Offset, level kgo.IsolationLevel) []kgo.Opt {
 	return []kgo.Opt{
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: from}}), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		kgo.FetchIsolationLevel(level), kgo.KeepControlRecords(),
 	}
 }
 
@@ -47,7 +47,7 @@ func (t *topic) open(ctx context.Context, split, pos string) (p *partition, err 
 	} else if err := p.check(ctx); err != nil {
 		return nil, err
 	}
-	p.client, err = t.cfg.client(consuming(t.cfg.Topic, p.number, kgo.NewOffset().At(p.next))...)
+	p.client, err = t.cfg.client(consuming(t.cfg.Topic, p.number, kgo.NewOffset().At(p.next), kgo.ReadCommitted())...)
 	return p, err
 }
 
@@ -114,7 +114,7 @@ func (p *partition) fetch(ctx context.Context) error {
 	fetches := p.client.PollFetches(waiting)
 	if err := fetches.Err(); errors.As(err, new(*kgo.ErrDataLoss)) {
 		return driver.Fatal(err)
-	} else if errors.Is(err, context.DeadlineExceeded) {
+	} else if errors.Is(err, context.DeadlineExceeded) && fetches.NumRecords() == 0 {
 		return p.check(ctx)
 	} else if err != nil {
 		return err // Opening again finds out why, if the offset is out of range.

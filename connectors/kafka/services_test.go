@@ -110,21 +110,8 @@ func agreesWithJava(t *testing.T, c cluster) {
 		want = append(want, fmt.Sprintf("Partition:%d\t%s\t%d", m.Partition, m.Key, m.Value))
 	}
 
-	// A process dies with the records sent and not committed, and another takes its lane.
-	dead := bt.Closing(t, Sink(ours, format.JSON[int]()))
-	p := bt.Pack(t, dead, messages...)
-	bt.Eventually(t, func() error {
-		l, err := dead.open(t.Context(), p.Lane)
-		if err != nil {
-			return err
-		}
-		defer l.client.Close()
-		bt.Must(t, l.client.BeginTransaction())
-		return p.Each(func(_ int, record []byte) error {
-			l.client.Produce(t.Context(), new(restore(record)), nil)
-			return l.client.Flush(t.Context())
-		})
-	})
+	p := bt.Pack(t, Sink(ours, format.JSON[int]()), messages...)
+	abandon(t, ours, p)
 	bt.Eventually(t, func() error { return bt.Closing(t, Sink(ours, format.JSON[int]())).Deliver(t.Context(), p.Parcel) })
 	bt.Equal(t, len(c.settled(t, ours)), count)
 	output := tool("", "consumer.ConsoleConsumer", "--topic", ours.Topic, "--from-beginning", "--isolation-level", "read_committed",
