@@ -64,6 +64,8 @@ type sink[T any] struct {
 
 func (s *sink[T]) Validate() error           { return s.err }
 func (s *sink[T]) Config() driver.SinkConfig { return s.config }
+func (s *sink[T]) Shape() string             { return s.layout.Shape }
+func (s *sink[T]) Show(record []byte) string { return string(record) }
 
 func (s *sink[T]) Close() error {
 	if s.peer != nil {

@@ -41,9 +41,8 @@ func Sink[T any](to Receiver, f format.Format[T], cfg driver.SinkConfig) driver.
 	if s.err = cmp.Or(s.err, checkMaxBytes(to.MaxBytes), framing.Validate(f)); s.err != nil {
 		return s
 	}
-	layout := framing.Of(f)
-	if s.text = layout.Text; layout.Table != nil {
-		s.err = fmt.Errorf("a message cannot carry %s; use a file", layout.Ext)
+	if s.layout = framing.Of(f); s.layout.Table != nil {
+		s.err = fmt.Errorf("a message cannot carry %s; use a file", s.layout.Ext)
 	} else if cfg.Batch > 1 {
 		s.err = errors.New("a message carries one record: leave Batch out")
 	}
@@ -55,7 +54,7 @@ type sink[T any] struct {
 	format format.Format[T]
 	config driver.SinkConfig
 	peer   *web.Peer
-	text   bool
+	layout framing.Layout[T]
 	err    error
 
 	// mu is held for a whole delivery.
@@ -68,6 +67,8 @@ type sink[T any] struct {
 
 func (s *sink[T]) Validate() error           { return s.err }
 func (s *sink[T]) Config() driver.SinkConfig { return s.config }
+func (s *sink[T]) Shape() string             { return s.layout.Shape }
+func (s *sink[T]) Show(record []byte) string { return string(record) }
 
 func (s *sink[T]) Encode(dst []byte, v T) ([]byte, error) {
 	out, err := s.format.Append(dst, v)
@@ -135,7 +136,7 @@ func (s *sink[T]) send(ctx context.Context, conn *websocket.Conn, p *driver.Parc
 			record = s.Wrap(web.RecordID(p, i), record)
 		}
 		kind := websocket.MessageBinary
-		if s.text && utf8.Valid(record) {
+		if s.layout.Text && utf8.Valid(record) {
 			kind = websocket.MessageText
 		}
 		watch.Reset(s.peer.Timeout)

@@ -90,7 +90,7 @@ func (b messages[T, M]) mirror(job *stream.Job, cfg *config) error {
 // insert writes each record to one column, as bytes or else as text, which a jsonb column takes too.
 func insert[T any](records stream.Stream[T], cfg *config, f format.Format[T]) error {
 	table, err := postgres.ParseURL(cfg.to.url)
-	if table.Columns == nil {
+	if len(table.Columns) == 0 {
 		table.Columns = []string{"record"}
 	}
 	if cfg.format == "bytes" {
