@@ -19,7 +19,7 @@ const partPrefix = "part-"
 // An Output is a sink that writes files. Make one with [Sink].
 type Output[T any] struct {
 	claim       *claim
-	format      format.Format[T]
+	format      framing.Codec[T]
 	layout      *framing.Layout[T]
 	config      driver.SinkConfig
 	compression *compression

@@ -90,6 +90,12 @@ func TestRecordsReadBackAsMessagesAndInFiles(t *testing.T) {
 	roundTrip(t, JSON[json.RawMessage](), json.RawMessage(`{"a":[1]}`))
 }
 
+func TestJSONNamesWhatIsWrongWithAWholeFile(t *testing.T) {
+	wantError(t, JSON[event]().Decode([]byte("["), new(event)), "not an array")
+	wantError(t, JSON[event]().Decode([]byte(`[{"id":1}]`), new(event)), "not an array")
+	wantError(t, JSON[event]().Decode([]byte("{}\r{}"), new(event)), "lone carriage return")
+}
+
 func TestJSONKeepsLargeIntegersInInterfaces(t *testing.T) {
 	roundTrip(t, JSON[map[string]any](), map[string]any{"id": json.Number("9007199254740993")})
 }

@@ -72,7 +72,11 @@ func (f *jsonFormat[T]) Decode(src []byte, v *T) error {
 	}
 	*v = *new(T)
 	err := jsonv2.Unmarshal(src, v, careful)
-	if err != nil && !json.Valid(src) {
+	if err != nil && bytes.HasPrefix(src, []byte("[")) && reflect.TypeFor[T]().Kind() == reflect.Struct {
+		return errors.New("want an object per line or message, not an array; convert a file that is one array with jq -c '.[]'")
+	} else if err != nil && bytes.Contains(src, []byte("}\r{")) {
+		return errors.New("its lines end with a lone carriage return; save the input with LF or CRLF")
+	} else if err != nil && !json.Valid(src) {
 		return fmt.Errorf("want one whole JSON value per line or message: %w", err)
 	}
 	return err

@@ -20,7 +20,7 @@ var writing sync.Mutex
 func Sink[T any](f format.Format[T]) driver.Sink[T] { return newSink(f, os.Stdout) }
 
 type sink[T any] struct {
-	format format.Format[T]
+	format framing.Codec[T]
 	layout framing.Layout[T]
 	out    io.Writer
 	err    error

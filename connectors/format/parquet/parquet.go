@@ -9,7 +9,9 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/klauspost/compress/s2"
 	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
 
 	"github.com/tideway/tideway/connectors/format"
 	"github.com/tideway/tideway/connectors/internal/framing"
@@ -111,11 +113,19 @@ func (t *table[T]) Decode(src []byte, v *T) error {
 	})
 }
 
+// quickSnappy is Snappy at its usual effort. The library's searches harder, which
+// took a third of the sink's time.
+type quickSnappy struct{ compress.Codec }
+
+func (quickSnappy) Encode(dst, src []byte) ([]byte, error) {
+	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+}
+
 // Write hands the library a column of many records at a time.
 func (t *table[T]) Write(w io.Writer, records framing.Records) error {
 	const batchBytes = 16 << 10
 	return guard(func() error {
-		out := pq.NewWriter(w, t.schema, pq.Compression(&pq.Snappy))
+		out := pq.NewWriter(w, t.schema, pq.Compression(quickSnappy{&pq.Snappy}))
 		columns := make([][]pq.Value, len(t.schema.Columns()))
 		var batch []byte
 		var inGroup int
