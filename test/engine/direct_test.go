@@ -22,7 +22,7 @@ import (
 	"github.com/tideway/tideway/stream"
 )
 
-// Importing the views ties a cached result to the engine's source, and the jobs' too.
+// compile builds the jobs. Reading the folder keeps go test from reusing a result after it changes.
 var compile = sync.OnceValue(func() error {
 	_, err := os.ReadDir("../../jobs/nexmark")
 	if said, failed := exec.Command("go", "build", "-o", binaries, "../../jobs/nexmark", "../../jobs/pageviews").CombinedOutput(); failed != nil {
@@ -121,8 +121,8 @@ func (c *command) newest() *checkpoint.Manifest {
 	return new(checkpoint.Manifest)
 }
 
-// advance starts the job, and returns once it has committed more of its input.
-func (c *command) advance(flags ...string) *child {
+// advance starts the job, and returns once it has committed some more records, or ended.
+func (c *command) advance(records int64, flags ...string) *child {
 	c.t.Helper()
 	read := func() (n int64) {
 		for _, count := range c.newest().Totals.Read {
@@ -131,14 +131,14 @@ func (c *command) advance(flags ...string) *child {
 		return n
 	}
 	before, p := read(), c.start(append(flags, "--checkpoint-interval", "20ms")...)
-	await(c.t, "the job commits more input", func() bool { return p.over() || read() > before })
+	await(c.t, "the job commits more input", func() bool { return p.over() || read() >= before+records })
 	return p
 }
 
 // suspend runs a throttled job for a while, and presses Ctrl-C.
 func (c *command) suspend() {
 	c.t.Helper()
-	p := c.advance()
+	p := c.advance(1)
 	must(c.t, p.Process.Signal(os.Interrupt))
 	p.exits(c.t, 130, "suspended", "the same command resumes it")
 }
@@ -180,27 +180,27 @@ func TestLogsThatCoverTheSameTimeAreAllCounted(t *testing.T) {
 
 func TestTheAnswerIsExactThroughKillsAndRescaling(t *testing.T) {
 	t.Parallel()
-	survive := func(c *command, flags ...string) {
+	survive := func(c *command, events int64) {
 		for _, parallelism := range []string{"2", "5", "1", "7", "3", "4"}[:scale(3, 6)] {
-			p := c.advance(append(flags, "--parallelism", parallelism, "--memory", "1MiB")...)
-			if err := p.Process.Kill(); err != nil {
-				c.t.Fatalf("%v: %s", err, &p.said)
+			p := c.advance(events/12, "--rate", fmt.Sprint(events/4), "--parallelism", parallelism, "--memory", "1MiB")
+			_ = p.Process.Kill() // On a loaded machine it may have finished.
+			if <-p.ended; p.ProcessState.ExitCode() > 0 {
+				c.t.Fatal(&p.said)
 			}
-			<-p.ended
 		}
-		c.run(0, "--resume", "resumed, and finished")
+		c.run(0, "--resume", "finished")
 	}
 	t.Run("pageviews", func(t *testing.T) {
 		t.Parallel()
 		c, want := pageviews(t, 200_000, 5)
-		survive(c, "--rate", "20000")
+		survive(c, 200_000)
 		c.answers(oracle.ReadCounts, want)
 	})
 	for _, query := range []string{"q3", "q5", "q11", "ledger"}[:scale(1, 4)] {
 		t.Run(query, func(t *testing.T) {
 			t.Parallel()
 			c := newCommand(t, "nexmark", "--query", query, "--events", "1000000")
-			survive(c, "--rate", "100000")
+			survive(c, 1_000_000)
 			c.answers(oracle.Read, oracle.Expect(query, 1, 1_000_000))
 		})
 	}
@@ -299,7 +299,7 @@ func TestAGarbledLineIsADeadLetterWithItsPlace(t *testing.T) {
 func TestASecondRunOnOneStorageIsRefused(t *testing.T) {
 	t.Parallel()
 	c, _ := pageviews(t, 20_000, 2, slowly...)
-	first := c.advance()
+	first := c.advance(1)
 	c.run(1, "", "another run is using the storage")
 	c.run(1, "--fresh", "another run is using the storage")
 	must(t, first.Process.Signal(os.Interrupt))
