@@ -40,7 +40,7 @@ func TestFieldsBecomeColumns(t *testing.T) {
 	bt.Equal(t, sink.Shape(), `rows of created_at, user_id, http_status, Odd "name", ratio, on, took, raw, maybe, valued, address, tags, document`)
 	line, err := sink.Encode(nil, sample)
 	bt.Must(t, err)
-	bt.Equal(t, string(line), "2026-01-02T03:00:00.000005Z\t18446744073709551615\t-1\t"+`a\tb\n\\.\n\\N'); --`+"\t0.1\ttrue\t5400000000 microseconds\t"+
+	bt.Equal(t, string(line), "2026-01-02 03:00:00.000005+00\t18446744073709551615\t-1\t"+`a\tb\n\\.\n\\N'); --`+"\t0.1\ttrue\t5400000000 microseconds\t"+
 		`\\x00ff`+"\t\\N\t7\t10.0.0.1\t"+`{"a":"\\n"}`+"\t[1]")
 	_, err = Sink[everything](Config{Key: []string{"maybe"}}).Encode(nil, sample)
 	bt.Says(t, err, "column maybe", "cannot be null")

@@ -136,7 +136,7 @@ func cellOf(t reflect.Type) cell {
 func ownCell(t reflect.Type) cell {
 	switch reflect.New(t).Interface().(type) {
 	case *time.Time:
-		return as(func(dst []byte, v *time.Time) ([]byte, error) { return v.UTC().AppendText(dst) })
+		return as(appendTime)
 	case *time.Duration:
 		return as(func(dst []byte, v *time.Duration) ([]byte, error) {
 			return append(strconv.AppendInt(dst, v.Microseconds(), 10), " microseconds"...), nil
@@ -179,6 +179,16 @@ func appendAny(dst []byte, value any) ([]byte, error) {
 	v := reflect.New(reflect.TypeOf(value)).Elem()
 	v.Set(reflect.ValueOf(value))
 	return cellOf(v.Type())(dst, v)
+}
+
+// appendTime spares the server the T and the Z of RFC 3339, which it looks up as words.
+func appendTime(dst []byte, t *time.Time) ([]byte, error) {
+	text, err := t.UTC().AppendText(dst)
+	if err != nil {
+		return dst, err
+	}
+	text[len(dst)+len(time.DateOnly)] = ' '
+	return append(text[:len(text)-1], "+00"...), nil
 }
 
 func appendJSON(dst []byte, v reflect.Value) ([]byte, error) {

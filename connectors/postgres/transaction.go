@@ -119,7 +119,11 @@ func (tx *transaction) insert(ctx context.Context, c broker.Chunk, to int) error
 }
 
 func (tx *transaction) copy(ctx context.Context, records [][]byte) error {
-	var text []byte
+	size := 0
+	for _, record := range records {
+		size += len(record) + len("123456\t\n")
+	}
+	text := make([]byte, 0, size)
 	for i, record := range records {
 		if tx.sql.merge != "" {
 			text = append(strconv.AppendInt(text, int64(i), 10), '\t')

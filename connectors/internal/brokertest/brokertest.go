@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -87,7 +88,9 @@ func Pack[T any](t testing.TB, sink driver.Sink[T], records ...T) Parcel {
 		if stored, err = sink.Encode(stored, v); err != nil {
 			t.Fatal(err)
 		}
-		ends[i+1] = len(stored)
+		if ends[i+1] = len(stored); i == 0 {
+			stored = slices.Grow(stored, min(len(stored), 200)*len(records)*5/4) // The outbox uses its blocks again.
+		}
 	}
 	lane, rejected := Name(), map[int]error{}
 	return Parcel{driver.NewParcel(lane+"-1", lane, 1, len(records), func(f func(int, []byte) error) (err error) {
