@@ -1,4 +1,4 @@
 package inspect
 
 // Small passes make even the tests' state take several.
-func init() { passBytes = 16 << 10 }
+func init() { passBytes = 4 << 10 }

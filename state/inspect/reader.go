@@ -112,7 +112,8 @@ func (r *reader) keys(ctx context.Context, only filter, f func(render func() (En
 		return r.windowed(ctx, only, f)
 	case first.Layout == graph.Panes:
 		// A pane's log has all of the task's keys, so each pass reads it whole and keeps a share.
-		passes := uint64(r.bytes/passBytes + 1)
+		// That makes passes costly, so they are larger.
+		passes := uint64(r.bytes/(4*passBytes) + 1)
 		for pass := range passes {
 			if err := r.windowed(ctx, func(key []byte) bool { return xxh3.Hash(key)%passes == pass }, f); err != nil {
 				return err
