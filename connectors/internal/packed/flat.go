@@ -16,8 +16,9 @@ func (p *Plan) DecodeFlat(src []byte, into reflect.Value) bool {
 		return false
 	}
 	n, src, err := msgp.ReadMapHeaderBytes(src)
-	for ok := true; n > 0 && err == nil; n-- {
+	for ; n > 0 && err == nil; n-- {
 		var name []byte
+		var ok bool
 		if name, src, err = msgp.ReadStringZC(src); err != nil {
 			return false
 		} else if f := p.find(name); f == nil {
