@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/segment"
 	"github.com/tideway/tideway/shuffle"
@@ -160,7 +161,8 @@ func (d *delivery) settled() int64 {
 func (c *courier) deliver(ctx context.Context, p *parcel) (Receipt, error) {
 	d := &delivery{refused: map[int]error{}}
 	each := func(f func(int, []byte) error) error { return c.each(ctx, p, d.Sent(), c.paced(ctx, d.Len, f)) }
-	d.Parcel = driver.NewParcel(ParcelID(p.Parcel), p.Lane, p.Seq, int(p.Records), each, d.refuse)
+	id := ParcelID(checkpoint.Parcel{Lane: p.Lane, Seq: p.Seq}) // The task may be changing the rest.
+	d.Parcel = driver.NewParcel(id, p.Lane, p.Seq, int(p.Records), each, d.refuse)
 	d.MarkSent(int(p.Sent))
 	p.delivery.Store(d)
 	for {
