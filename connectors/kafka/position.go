@@ -63,9 +63,10 @@ func listed(list kadm.ListedOffsets, err error) (offsets, error) {
 
 // resolve makes a position concrete.
 func (c *Config) resolve(ctx context.Context, admin *kadm.Client, p Position) (offsets, error) {
-	if p.kind == latest {
+	switch p.kind {
+	case latest:
 		return listed(admin.ListCommittedOffsets(ctx, c.Topic))
-	} else if p.kind == timed {
+	case timed:
 		return listed(admin.ListOffsetsAfterMilli(ctx, max(0, p.time.UnixMilli()), c.Topic))
 	}
 	found, err := listed(admin.ListStartOffsets(ctx, c.Topic))
