@@ -13,10 +13,10 @@ import (
 
 // A broker is a connector whose records are messages around a value.
 type broker[T any] interface {
-	read(job *stream.Job, cfg *config) (stream.Stream[T], error)
-	write(records stream.Stream[T], url string) error
-	// mirror copies whole messages to another broker of its kind.
-	mirror(job *stream.Job, cfg *config) error
+	Read(job *stream.Job, cfg *config) (stream.Stream[T], error)
+	Write(records stream.Stream[T], url string) error
+	// Mirror copies whole messages to another broker of its kind.
+	Mirror(job *stream.Job, cfg *config) error
 }
 
 func brokers[T any](f format.Format[T]) map[string]broker[T] {
@@ -55,7 +55,7 @@ type messages[T, M any] struct {
 	value func(M) (v T, ok bool)
 }
 
-func (b messages[T, M]) read(job *stream.Job, cfg *config) (stream.Stream[T], error) {
+func (b messages[T, M]) Read(job *stream.Job, cfg *config) (stream.Stream[T], error) {
 	source, _, err := b.ends(cfg.from.url)
 	tombstones := job.Counter("tombstones")
 	return stream.FlatMap(from(job, cfg, source), func(out *stream.Out[T], m M) error {
@@ -68,13 +68,13 @@ func (b messages[T, M]) read(job *stream.Job, cfg *config) (stream.Stream[T], er
 	}), err
 }
 
-func (b messages[T, M]) write(records stream.Stream[T], url string) error {
+func (b messages[T, M]) Write(records stream.Stream[T], url string) error {
 	_, sink, err := b.ends(url)
 	stream.Write(stream.Map(records, b.wrap), "to", sink)
 	return err
 }
 
-func (b messages[T, M]) mirror(job *stream.Job, cfg *config) error {
+func (b messages[T, M]) Mirror(job *stream.Job, cfg *config) error {
 	source, _, err := b.ends(cfg.from.url)
 	if err != nil {
 		return fmt.Errorf("--from: %w", err)

@@ -19,7 +19,7 @@ var errScheme = errors.New("the URL's scheme is none that --help lists for it")
 
 func read[T any](job *stream.Job, cfg *config, f format.Format[T]) (records stream.Stream[T], err error) {
 	if b := brokers(f)[cfg.from.kind()]; b != nil {
-		return b.read(job, cfg)
+		return b.Read(job, cfg)
 	}
 	client, err := cfg.from.client()
 	if err != nil {
@@ -70,7 +70,7 @@ func generated[T any](url string, f format.Format[T]) (_ stream.Source[T], err e
 
 func write[T any](records stream.Stream[T], cfg *config, f format.Format[T]) error {
 	if b := brokers(f)[cfg.to.kind()]; b != nil {
-		return b.write(records, cfg.to.url)
+		return b.Write(records, cfg.to.url)
 	}
 	client, err := cfg.to.client()
 	if err != nil {

@@ -89,7 +89,7 @@ func (cfg *config) check() (err error) {
 
 func relay[T any](job *stream.Job, cfg *config, f format.Format[T]) error {
 	if b := brokers(f)[cfg.from.kind()]; b != nil && cfg.to.kind() == cfg.from.kind() {
-		return b.mirror(job, cfg)
+		return b.Mirror(job, cfg)
 	}
 	records, err := read(job, cfg, f)
 	if err != nil {

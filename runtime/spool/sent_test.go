@@ -84,9 +84,10 @@ func TestANewAttemptGoesOnAfterWhatWasSentButBeforeARefusal(t *testing.T) {
 	for refused, want := range map[int][]int{-1: {7, 8, 9}, 5: {5, 6, 7, 8, 9}} {
 		store, stuck, quiet := tempStore(t), make(chan struct{}), slog.New(slog.DiscardHandler)
 		first, _ := startLane(t, NewDestination("sink", piecemeal{send: func(ctx context.Context, p *driver.Parcel[[]byte], i int) error {
-			if i == refused {
+			switch i {
+			case refused:
 				p.Reject(i, errors.New("no"))
-			} else if i == 7 {
+			case 7:
 				close(stuck)
 				<-ctx.Done()
 			}
