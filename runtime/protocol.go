@@ -99,7 +99,7 @@ type Note struct {
 // Progress is a source task's.
 type Progress struct {
 	watermark.Progress
-	// Splits counts those that it has been assigned, and Live those not done.
+	// Splits counts those that it has been assigned, and Live those being read.
 	Splits, Live int
 	// CaughtUp is set once each has been read to its end, or to the present.
 	CaughtUp bool

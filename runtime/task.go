@@ -46,6 +46,7 @@ type Task struct {
 	aligned   int
 
 	ready  chan struct{}
+	poked  bool
 	mu     sync.Mutex
 	orders []Order
 	// ordered says that there are orders, and sealing that the last barrier sealed.
@@ -130,6 +131,7 @@ func (t *Task) Poke() { shuffle.Signal(t.ready) }
 func (t *Task) Sleep() error {
 	select {
 	case <-t.ready:
+		t.poked = true // It may have been for the task itself.
 		return nil
 	case <-t.Ctx.Done():
 		return context.Cause(t.Ctx)
@@ -215,9 +217,13 @@ func (t *Task) flush() (err error) {
 
 func (t *Task) wait(soon bool) {
 	select {
-	case <-t.ready: // It may be for what the last step saw; another look is cheap.
-		return
+	case <-t.ready:
+		t.poked = true
 	default:
+	}
+	if t.poked {
+		t.poked = false
+		return
 	}
 	if soon {
 		t.WakeIn(2 * tick)

@@ -19,6 +19,7 @@ type Dict[K comparable, V any] struct {
 	few          []pair[K, V]
 	buckets, len int
 	table        *dictChunks[K, V] `msgpack:"-"`
+	owner        string            `msgpack:"-"`
 	// fresh numbers the keys of few while one call makes it long.
 	fresh map[K]int `msgpack:"-"`
 }
@@ -168,7 +169,7 @@ func (d *Dict[K, V]) open(s *Space, o *Owner) Chunks {
 
 func (d *Dict[K, V]) enter(table Chunks) {
 	d.table = table.(*dictChunks[K, V]) //nolint:forcetypeassert // open made it
-	d.table.end = d.buckets
+	d.table.end, d.table.name = d.buckets, &d.owner
 }
 
 func (d *Dict[K, V]) leave(table Chunks) {

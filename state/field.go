@@ -57,6 +57,11 @@ type chunks[E any] struct {
 	owner *Owner
 	// The field had the chunks from first up to end when it was entered.
 	first, end int
+	// tail is what a list had in memory then.
+	tail   []E
+	spares spares[E]
+	// name is where a dict keeps its owner's encoding, which each of its calls needs.
+	name *string
 }
 
 func describeChunks[E any](name string) (graph.Table, error) {
@@ -74,7 +79,13 @@ func openChunks[E any](space *Space, owner *Owner) *chunks[E] {
 func (c *chunks[E]) restore(ctx context.Context) error { return c.Restore(ctx, nil) }
 
 func (c *chunks[E]) key(n int) (chunkKey, uint64) {
-	k := chunkKey{c.owner.Key(), keygroup.Of(c.owner.Hash), n}
+	k := chunkKey{Group: keygroup.Of(c.owner.Hash), N: n}
+	if c.name == nil {
+		k.Owner = c.owner.Key()
+	} else if k.Owner = *c.name; k.Owner == "" {
+		k.Owner = c.owner.Key()
+		*c.name = k.Owner
+	}
 	return k, k.hash()
 }
 

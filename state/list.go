@@ -20,7 +20,12 @@ type List[V any] struct {
 }
 
 // Append adds v at the end.
-func (l *List[V]) Append(v V) { l.tail = append(l.tail, v) }
+func (l *List[V]) Append(v V) {
+	if l.tail == nil && l.chunks != nil {
+		l.tail = l.chunks.spares.get()
+	}
+	l.tail = append(l.tail, v)
+}
 
 // Len returns the number of values.
 func (l *List[V]) Len() int { return int(l.end-l.first)*chunkLen + len(l.tail) }
@@ -60,9 +65,7 @@ func Trim[V any](l *List[V], spent func(V) bool) {
 			return
 		}
 	}
-	if l.first, l.end, l.tail = 0, 0, slices.DeleteFunc(l.tail, spent); len(l.tail) == 0 {
-		l.tail = nil
-	}
+	l.first, l.end, l.tail = 0, 0, slices.DeleteFunc(l.tail, spent)
 }
 
 func (l *List[V]) describe(name string) (graph.Table, error) { return describeChunks[V](name) }
@@ -70,9 +73,7 @@ func (l *List[V]) open(s *Space, o *Owner) Chunks            { return openChunks
 
 func (l *List[V]) enter(table Chunks) {
 	c := table.(*chunks[V]) //nolint:forcetypeassert // open made it
-	if c.first, c.end = int(l.first), int(l.end); l.first < l.end {
-		l.chunks = c
-	}
+	c.first, c.end, c.tail, l.chunks = int(l.first), int(l.end), l.tail, c
 }
 
 func (l *List[V]) leave(table Chunks) {
@@ -80,7 +81,11 @@ func (l *List[V]) leave(table Chunks) {
 	if l.chunks = nil; c.first < c.end {
 		c.keep(int(l.first), int(l.end))
 	}
-	if len(l.tail) < chunkLen {
+	if len(l.tail) == 0 {
+		c.spares.put(c.tail)
+		l.tail = nil
+	}
+	if c.tail = nil; len(l.tail) < chunkLen {
 		return
 	}
 	for ; len(l.tail) >= chunkLen; l.end++ {

@@ -24,6 +24,7 @@ type Panes[K comparable, A Columnar] struct {
 	// ordered has the panes by start, but for those in added.
 	ordered, added []*Pane[K, A]
 	spare          []*Partials[K, A]
+	spareBytes     int64
 	block          []byte
 	sorter         radix.Sorter
 }
@@ -58,7 +59,7 @@ func NewPanes[K comparable, A Columnar](space *Space, keys Keys[K], columns []gr
 func (ps *Panes[K, A]) Borrow() *Partials[K, A] {
 	if n := len(ps.spare) - 1; n >= 0 {
 		p := ps.spare[n]
-		ps.spare[n], ps.spare = nil, ps.spare[:n]
+		ps.spare[n], ps.spare, ps.spareBytes = nil, ps.spare[:n], ps.spareBytes-p.bytes()
 		return p
 	}
 	p := &Partials[K, A]{Accs: ps.make(), partialsKind: ps.kind}
@@ -73,10 +74,10 @@ func (ps *Panes[K, A]) Borrow() *Partials[K, A] {
 // Return keeps partials for reuse, unless they are large for the budget, or far
 // larger than what they were last needed for.
 func (ps *Panes[K, A]) Return(p *Partials[K, A]) {
-	const most = 8
-	if len(ps.spare) < most && p.bytes() < ps.space.share()/(4*most) && cap(p.Entries) <= 8*len(p.Entries)+64 {
+	const most, mostBytes = 1024, 64 << 20
+	if len(ps.spare) < most && ps.spareBytes+p.bytes() < min(ps.space.share()/4, mostBytes) && cap(p.Entries) <= 8*len(p.Entries)+64 {
 		p.Reset()
-		ps.spare = append(ps.spare, p)
+		ps.spare, ps.spareBytes = append(ps.spare, p), ps.spareBytes+p.bytes()
 	}
 }
 
@@ -139,7 +140,8 @@ func (ps *Panes[K, A]) All() []*Pane[K, A] {
 	from, _ := slices.BinarySearchFunc(ps.ordered, slices.MinFunc(ps.added, byStart), byStart)
 	ps.ordered = append(ps.ordered, ps.added...)
 	slices.SortFunc(ps.ordered[from:], byStart)
-	ps.added = nil
+	clear(ps.added)
+	ps.added = ps.added[:0]
 	return ps.ordered
 }
 

@@ -16,8 +16,9 @@ const never = math.MaxInt64
 // key, no later than the key's first timer. So stopping or postponing a timer
 // costs no queue work, and the queue is rebuilt on restore, not checkpointed.
 type Timers[K comparable] struct {
-	table *Table[K, alarms]
-	hints *Queue[K]
+	table  *Table[K, alarms]
+	hints  *Queue[K]
+	spares spares[int64]
 }
 
 // alarms are one key's timers. Any field is never if unset.
@@ -31,8 +32,12 @@ type alarms struct {
 func (a *alarms) next() int64 { return min(a.First, a.Expiry) }
 
 func (a *alarms) shift() {
-	if a.First = never; len(a.Later) > 0 {
+	const short = 16
+	if a.First = never; len(a.Later) > short {
 		a.First, a.Later = a.Later[0], a.Later[1:]
+	} else if len(a.Later) > 0 {
+		a.First = a.Later[0]
+		a.Later = slices.Delete(a.Later, 0, 1) // This keeps its room.
 	}
 }
 
@@ -43,7 +48,7 @@ func DescribeTimers[K comparable](name string, keys Keys[K]) graph.Table {
 
 // NewTimers returns an empty set of timers.
 func NewTimers[K comparable](home *Home, step, name string, keys Keys[K]) *Timers[K] {
-	return &Timers[K]{NewTable(home.Space(step, name), keys, own[alarms]()), NewQueue[K](home.Space(step, name+" queue"))}
+	return &Timers[K]{table: NewTable(home.Space(step, name), keys, own[alarms]()), hints: NewQueue[K](home.Space(step, name+" queue"))}
 }
 
 // Next returns a time before which no timer is due.
@@ -61,6 +66,9 @@ func (t *Timers[K]) Set(key K, hash uint64, at int64) {
 	if first := a.First; at != first {
 		a.First, at = min(at, first), max(at, first)
 		if i, found := slices.BinarySearch(a.Later, at); !found && at != never {
+			if a.Later == nil {
+				a.Later = t.spares.get()
+			}
 			a.Later = slices.Insert(a.Later, i, at)
 		}
 	}
@@ -141,6 +149,7 @@ func (t *Timers[K]) edit(key K, hash uint64) *alarms {
 
 func (t *Timers[K]) changed(key K, hash uint64, a *alarms) {
 	if next := a.next(); next == never {
+		t.spares.put(a.Later)
 		t.table.Delete(key, hash)
 	} else if next < a.Hint {
 		a.Hint = next

@@ -104,7 +104,7 @@ var operators = []struct {
 		side := stream.Broadcast(l.read("rules", 100), "side", func(t *total, e event) error { t.Sum += e.Value; return nil })
 		discard(stream.FlatMap(l.events().Using(side), func(o *stream.Out[int64], e event) error { o.Emit(side.Get(o).Sum + e.Value); return nil }))
 	}},
-	{name: "async", own: "each call's context", build: func(l load) {
+	{name: "async", build: func(l load) {
 		discard(stream.Async(l.events(), "step", stream.AsyncConfig{}, func(_ context.Context, e event) (int64, error) { return e.Value, nil }))
 	}},
 
@@ -187,7 +187,7 @@ func BenchmarkOperators(b *testing.B) {
 
 func TestNoOperatorAllocatesPerRecord(t *testing.T) {
 	const keys, most = 500, 0.1
-	records := int64(400_000)
+	records := int64(1_000_000)
 	for i, op := range operators {
 		if op.own != "" || testing.Short() && i%12 != 0 {
 			continue

@@ -164,7 +164,9 @@ func (a *async[T, O]) Checkpoint(ack *runtime.Ack) error {
 }
 
 func (a *async[T, O]) serve() error {
-	for ctx := a.task.Ctx; ; {
+	ctx, limit := a.task.Ctx, &timeLimit{cancel: func() {}}
+	defer func() { limit.cancel() }()
+	for {
 		var c *call[T, O]
 		select {
 		case c = <-a.work:
@@ -176,7 +178,7 @@ func (a *async[T, O]) serve() error {
 		case <-ctx.Done():
 			return nil
 		}
-		c.result, c.err = a.persist(ctx, &c.Val)
+		c.result, c.err = a.persist(ctx, limit, &c.Val)
 		if <-a.slots; ctx.Err() != nil {
 			return nil
 		}
@@ -188,10 +190,10 @@ func (a *async[T, O]) serve() error {
 	}
 }
 
-func (a *async[T, O]) persist(ctx context.Context, v *T) (result O, err error) {
+func (a *async[T, O]) persist(ctx context.Context, limit *timeLimit, v *T) (result O, err error) {
 	var pace interface{ NextBackOff() time.Duration }
 	for tries := 1; ; tries++ {
-		result, err = a.try(ctx, v)
+		result, err = a.try(ctx, limit, v)
 		if err == nil {
 			a.failing.Store(false)
 			return result, nil
@@ -216,15 +218,31 @@ func (a *async[T, O]) persist(ctx context.Context, v *T) (result O, err error) {
 	}
 }
 
+// A timeLimit gives one worker's tries their contexts. Quick ones share a context,
+// which spares each its allocations, at the price of up to 1% more time.
+type timeLimit struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	made   time.Time
+}
+
+func (l *timeLimit) next(parent context.Context, timeout time.Duration) context.Context {
+	if slack := min(timeout/100, 100*time.Millisecond); l.ctx == nil || time.Since(l.made) > slack {
+		l.cancel()
+		l.made = time.Now()
+		l.ctx, l.cancel = context.WithTimeout(parent, max(timeout, timeout+slack))
+	}
+	return l.ctx
+}
+
 // try gives f a copy of the record, which a checkpoint may be reading.
-func (a *async[T, O]) try(ctx context.Context, v *T) (result O, err error) {
+func (a *async[T, O]) try(ctx context.Context, limit *timeLimit, v *T) (result O, err error) {
 	if a.rate != nil {
 		if err := a.rate.Wait(ctx); err != nil {
 			return result, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, a.Timeout)
-	defer cancel()
+	ctx = limit.next(ctx, a.Timeout)
 	err = runtime.Catch(func() (err error) { result, err = a.f(ctx, a.shape.Clone(v)); return err })
 	return result, err
 }

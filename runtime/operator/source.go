@@ -285,6 +285,9 @@ func (s *source[T]) progress() runtime.Progress {
 			s.task.WakeIn(max(after-clock.Sub(sp.quiet), markInterval))
 		}
 	}
+	if s.leash.Taut(s.pace.Own, s.pace.Others) {
+		p.Live = 0 // The others may have its share of the rate meanwhile.
+	}
 	if p.Most = s.most; !s.Policy.Moves || s.pace.Paused {
 		p.Busy = watermark.End
 	}
@@ -293,7 +296,7 @@ func (s *source[T]) progress() runtime.Progress {
 
 // Flush tells the lead of any progress, though not too often.
 func (s *source[T]) Flush() error {
-	if s.Rate > 0 && slices.ContainsFunc(s.open, (*split[T]).ready) && !s.pace.Paused {
+	if s.Rate > 0 && slices.ContainsFunc(s.open, (*split[T]).ready) && !s.pace.Paused && !s.leash.Taut(s.pace.Own, s.pace.Others) {
 		s.task.WakeIn(max(time.Until(s.due), 100*time.Microsecond))
 	}
 	if p := s.progress(); p != s.told {
