@@ -25,7 +25,7 @@ const (
 	tidyUp = 500 * time.Millisecond
 	// probation is how long new code handles records before its first commit.
 	// The first epoch begins at once, so it would otherwise prove nothing.
-	probation = 500 * time.Millisecond
+	probation = 250 * time.Millisecond
 )
 
 // A servant runs one process's part of an attempt on a worker's orders. Orders
