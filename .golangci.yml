@@ -13,7 +13,7 @@ formatters:
 
 linters:
   default: standard
-  enable: [copyloopvar, depguard, errorlint, forcetypeassert, gocritic, misspell, nolintlint, unconvert, usestdlibvars]
+  enable: [copyloopvar, depguard, errorlint, gocritic, misspell, nolintlint, unconvert, usestdlibvars]
   exclusions:
     presets: [std-error-handling]
   settings:

@@ -11,9 +11,10 @@ build:
 test:
 	go test ./...
 
-# Needs a C compiler, as the race detector does.
+# The packages that start goroutines. Needs a C compiler, as the race detector does.
 test-race:
-	go test -race -short ./...
+	go test -race -short ./runtime/... ./shuffle ./state ./coordinator/... ./worker ./test/engine \
+		./internal/blob ./internal/gossip ./internal/segment ./connectors/journal ./connectors/webhook ./connectors/websocket
 
 # Installs real servers, and runs the tests that start them. Needs micromamba, Java 17, Maven and Python 3.
 test-services:
@@ -28,6 +29,7 @@ lint: $(LINT)
 $(LINT):
 	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/lint --override-channels --channel conda-forge golangci-lint=2.12.2
 
+# The CLI links the whole engine, and so all the code that differs by system.
 cross:
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
-	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/tideway
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -o /dev/null ./cmd/tideway

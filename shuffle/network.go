@@ -129,13 +129,13 @@ type rawCodec struct{}
 func (rawCodec) Name() string { return "raw" }
 
 func (c rawCodec) Marshal(v any) (mem.BufferSlice, error) {
-	return mem.BufferSlice{mem.NewBuffer(v.(*[]byte), c)}, nil //nolint:forcetypeassert // only pump sends
+	return mem.BufferSlice{mem.NewBuffer(v.(*[]byte), c)}, nil
 }
 
 func (rawCodec) Unmarshal(data mem.BufferSlice, v any) error {
 	frame := Buffer(data.Len())[:data.Len()]
 	data.CopyTo(frame)
-	*v.(*[]byte) = frame //nolint:forcetypeassert // only this file receives
+	*v.(*[]byte) = frame
 	return nil
 }
 

@@ -168,12 +168,12 @@ func (d *Dict[K, V]) open(s *Space, o *Owner) Chunks {
 }
 
 func (d *Dict[K, V]) enter(table Chunks) {
-	d.table = table.(*dictChunks[K, V]) //nolint:forcetypeassert // open made it
+	d.table = table.(*dictChunks[K, V])
 	d.table.end, d.table.name = d.buckets, &d.owner
 }
 
 func (d *Dict[K, V]) leave(table Chunks) {
-	d.table = table.(*dictChunks[K, V]) //nolint:forcetypeassert // open made it
+	d.table = table.(*dictChunks[K, V])
 	d.table.keep(0, d.buckets)
 	if few := d.few; len(few) > 2*bucketLen {
 		d.few, d.fresh, d.buckets, d.len = nil, nil, 1, 0

@@ -72,12 +72,12 @@ func (l *List[V]) describe(name string) (graph.Table, error) { return describeCh
 func (l *List[V]) open(s *Space, o *Owner) Chunks            { return openChunks[V](s, o) }
 
 func (l *List[V]) enter(table Chunks) {
-	c := table.(*chunks[V]) //nolint:forcetypeassert // open made it
+	c := table.(*chunks[V])
 	c.first, c.end, c.tail, l.chunks = int(l.first), int(l.end), l.tail, c
 }
 
 func (l *List[V]) leave(table Chunks) {
-	c := table.(*chunks[V]) //nolint:forcetypeassert // open made it
+	c := table.(*chunks[V])
 	if l.chunks = nil; c.first < c.end {
 		c.keep(int(l.first), int(l.end))
 	}

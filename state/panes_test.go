@@ -20,7 +20,7 @@ func (s *sums) Resize(n int)      { *s = append(*s, make([]int, max(0, n-len(*s)
 
 func (s *sums) Merge(slots []int32, from Column, fromSlots []int32) {
 	for i, slot := range slots {
-		(*s)[slot] += (*from.(*sums))[fromSlots[i]] //nolint:forcetypeassert // there is no other kind
+		(*s)[slot] += (*from.(*sums))[fromSlots[i]]
 	}
 }
 

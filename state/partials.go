@@ -179,7 +179,7 @@ func (p *Partials[K, A]) absorb(block []byte, mergers []Merger, keep Filter[K]) 
 }
 
 func (p *Partials[K, A]) bytes() int64 {
-	bytes := p.Index.Bytes(p.entry)
+	bytes := p.Bytes(p.entry)
 	if !p.keys.Flat() {
 		bytes += SampleHeap(p.Entries, p.entry)
 	}

@@ -111,7 +111,7 @@ func (q *Queue[V]) Pop(dst []Timed[V], until int64) ([]Timed[V], error) {
 		case len(r.blocks) > 0:
 			r.head = r.blocks[0].head
 		default:
-			q.retire(heap.Pop(&q.runs).(*run[V])) //nolint:forcetypeassert // container/heap predates generics
+			q.retire(heap.Pop(&q.runs).(*run[V]))
 			continue
 		}
 		if len(q.runs) > 1 {
@@ -262,7 +262,7 @@ func (h runHeap[V]) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
 func (h runHeap[V]) Less(i, j int) bool {
 	return h[i].head < h[j].head || h[i].head == h[j].head && h[i].id < h[j].id
 }
-func (h *runHeap[V]) Push(r any) { *h = append(*h, r.(*run[V])) } //nolint:forcetypeassert // container/heap predates generics
+func (h *runHeap[V]) Push(r any) { *h = append(*h, r.(*run[V])) }
 func (h *runHeap[V]) Pop() any {
 	last := len(*h) - 1
 	r := (*h)[last]

@@ -92,7 +92,7 @@ func TestListsAndDictsAreSlicesAndMaps(t *testing.T) {
 		}
 		for _, s := range w.tasks {
 			for _, chunks := range s.chunks {
-				if n := chunks.(interface{ Len() int }).Len(); n != 0 { //nolint:forcetypeassert // both kinds embed a Table
+				if n := chunks.(interface{ Len() int }).Len(); n != 0 {
 					w.Errorf("%d chunks outlive their fields", n)
 				}
 			}

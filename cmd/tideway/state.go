@@ -70,9 +70,9 @@ func listSteps(ctx context.Context, s *stored.Snapshot, asJSON bool) error {
 		return err
 	} else if asJSON {
 		return writeJSON(os.Stdout, struct {
-			Job        string         `json:"job"`
-			Checkpoint string         `json:"checkpoint"`
-			Time       time.Time      `json:"time"`
+			Job        string        `json:"job"`
+			Checkpoint string        `json:"checkpoint"`
+			Time       time.Time     `json:"time"`
 			Steps      []stored.Step `json:"steps"`
 		}{m.Graph.Job, m.Ref.String(), m.Time.UTC(), steps}, "  ")
 	}

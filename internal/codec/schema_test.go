@@ -52,7 +52,7 @@ func TestDamagedSchemas(t *testing.T) {
 		_, _, err := s.AppendJSON(nil, []byte{0x91, 1})
 		refused(t, err, "schema")
 		refused(t, errorOf(codecOf[[]int](t).Reading(s)), "schema")
-		same(t, s.Equal(s), false)
+		same(t, s.Equal(s), false) //nolint:gocritic // a malformed schema equals nothing
 	}
 }
 

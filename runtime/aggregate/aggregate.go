@@ -96,7 +96,7 @@ func resize[V any](s []V, n int) []V {
 }
 
 func (c *column[A]) Merge(slots []int32, from state.Column, fromSlots []int32) {
-	accs, others := c.accs, from.(*column[A]).accs //nolint:forcetypeassert // one Def made both
+	accs, others := c.accs, from.(*column[A]).accs
 	for i, slot := range slots {
 		c.merge(&accs[slot], &others[fromSlots[i]])
 	}

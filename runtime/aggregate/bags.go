@@ -83,7 +83,7 @@ func (b *bags[V]) Resize(n int) {
 }
 
 func (b *bags[V]) Merge(slots []int32, from state.Column, fromSlots []int32) {
-	other := from.(*bags[V]) //nolint:forcetypeassert // one Def made both
+	other := from.(*bags[V])
 	for i, slot := range slots {
 		for at := other.slots[fromSlots[i]].last; at != 0; at = other.cells[at-1].prev {
 			b.put(slot, other.cells[at-1].value)

@@ -62,7 +62,6 @@ func (l *Lead) tidy() {
 		ctx, cancel := context.WithTimeout(l.ctx, patience)
 		defer cancel()
 		for at, pos := range places {
-			//nolint:forcetypeassert // moved has checked
 			if err := at.source.Driver.(driver.Releaser).Release(ctx, at.split, pos); err != nil && l.ctx.Err() == nil {
 				l.Log.Warn("releasing input failed", "step", at.source.name, "split", at.split, "error", err)
 				clear(places)

@@ -48,7 +48,7 @@ func WindowPairs[K comparable, A, B, O any](t *runtime.Task, w *Windowing[K, agg
 	return &windowPairs[K, A, B, O]{Pairing: j, grid: w.Grid, sessions: w.Sessions, out: Out[O]{task: t, next: out}}
 }
 
-func (j *windowPairs[K, A, B, O]) emit(p *partials[K, aggregate.Either[A, B], aggregate.Sides[A, B]], slots []int32, windows []window.Span, _ bool) error {
+func (j *windowPairs[K, A, B, O]) Emit(p *partials[K, aggregate.Either[A, B], aggregate.Sides[A, B]], slots []int32, windows []window.Span, _ bool) error {
 	var none B
 	for i, slot := range slots {
 		err := p.Accs.Finish(slot, &j.sides)
@@ -60,11 +60,11 @@ func (j *windowPairs[K, A, B, O]) emit(p *partials[K, aggregate.Either[A, B], ag
 		for n := 0; n < len(j.sides.A) && err == nil; n++ {
 			a := &j.sides.A[n]
 			if j.Left && len(j.sides.B) == 0 {
-				err = j.Pairing.emit(&j.out, &a.Val, &none, false, max(a.At, floor), shuffle.NoTime)
+				err = j.emit(&j.out, &a.Val, &none, false, max(a.At, floor), shuffle.NoTime)
 			}
 			for m := 0; m < len(j.sides.B) && err == nil; m++ {
 				b := &j.sides.B[m]
-				err = j.Pairing.emit(&j.out, &a.Val, &b.Val, true, max(a.At, b.At, floor), shuffle.NoTime)
+				err = j.emit(&j.out, &a.Val, &b.Val, true, max(a.At, b.At, floor), shuffle.NoTime)
 			}
 		}
 		if err != nil {
@@ -74,8 +74,8 @@ func (j *windowPairs[K, A, B, O]) emit(p *partials[K, aggregate.Either[A, B], ag
 	return j.out.flush()
 }
 
-// advance holds the watermark at the start of the first open window.
-func (j *windowPairs[K, A, B, O]) advance(w int64) error {
+// Advance holds the watermark at the start of the first open window.
+func (j *windowPairs[K, A, B, O]) Advance(w int64) error {
 	if !j.sessions && w != watermark.Start && w != watermark.End {
 		w = min(w, j.grid.First(min(max(w, window.MinTime), window.MaxTime)).Start)
 	}

@@ -57,9 +57,9 @@ func Results[K comparable, T, R any](t *runtime.Task, w *Windowing[K, T, R], out
 	return r
 }
 
-func (r *results[K, T, R]) advance(watermark int64) error { return r.out.Advance(watermark) }
+func (r *results[K, T, R]) Advance(watermark int64) error { return r.out.Advance(watermark) }
 
-func (r *results[K, T, R]) emit(p *partials[K, T, R], slots []int32, windows []window.Span, final bool) error {
+func (r *results[K, T, R]) Emit(p *partials[K, T, R], slots []int32, windows []window.Span, final bool) error {
 	// Results are wide, so a full batch of them would not stay in the cache.
 	const most = shuffle.MaxBatch / 4
 	for len(slots) > 0 {

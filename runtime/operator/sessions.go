@@ -17,7 +17,7 @@ import (
 // small part of the time.
 
 func extents[K comparable, T, R any](p *partials[K, T, R]) []aggregate.Extent {
-	return p.Accs.(*aggregate.Spanned[T, R]).Extents() //nolint:forcetypeassert // as Windowing.Sessions demands
+	return p.Accs.(*aggregate.Spanned[T, R]).Extents()
 }
 
 func (m *Merger[K, T, R]) closeSessions(now bool) error {

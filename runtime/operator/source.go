@@ -304,7 +304,7 @@ func (s *source[T]) Flush() error {
 			s.task.WakeIn(wait)
 		} else {
 			s.told, s.toldAt = p, time.Now()
-			s.task.Tell(runtime.Note{Progress: &p})
+			s.task.Tell(runtime.Note{Progress: new(p)})
 		}
 	}
 	return s.advance()

@@ -66,7 +66,7 @@ func (w *watcher[K, T, R]) flush() error {
 	}()
 	if w.Sessions {
 		return w.viewSessions(w.changed[0], func(p *partials[K, T, R], spans []window.Span) error {
-			return w.out.emit(p, w.all.upTo(len(spans)), spans, false)
+			return w.out.Emit(p, w.all.upTo(len(spans)), spans, false)
 		})
 	}
 	return w.flushFixed()
@@ -88,7 +88,7 @@ func (w *watcher[K, T, R]) flushFixed() error {
 			continue
 		}
 		if err := w.view(span, w.keysIn(span, starts), func(p *partials[K, T, R]) error {
-			return w.out.emit(p, w.all.upTo(len(p.Entries)), []window.Span{span}, false)
+			return w.out.Emit(p, w.all.upTo(len(p.Entries)), []window.Span{span}, false)
 		}); err != nil || span == window.Forever {
 			return err
 		}

@@ -14,15 +14,14 @@ import (
 
 type (
 	partials[K comparable, T, R any] = state.Partials[K, aggregate.Accs[T, R]]
-	pane[K comparable, T, R any]     = state.Pane[K, aggregate.Accs[T, R]]
 	keySet[K comparable]             = state.Index[K, struct{}]
 )
 
 // An Emitter makes the output of windows.
 type Emitter[K comparable, T, R any] interface {
-	// emit passes on some slots. Each has its own window, or all share one.
-	emit(p *partials[K, T, R], slots []int32, windows []window.Span, final bool) error
-	advance(watermark int64) error
+	// Emit passes on some slots. Each has its own window, or all share one.
+	Emit(p *partials[K, T, R], slots []int32, windows []window.Span, final bool) error
+	Advance(watermark int64) error
 }
 
 // A Merger is the half of a Windowing that owns keys. It merges partials into
@@ -107,7 +106,7 @@ func (m *Merger[K, T, R]) close(now bool) error {
 	})
 	for _, e := range m.emitters {
 		if err == nil {
-			err = e.advance(m.closed)
+			err = e.Advance(m.closed)
 		}
 	}
 	return err
@@ -151,7 +150,7 @@ func (m *Merger[K, T, R]) view(w window.Span, only *keySet[K], f func(*partials[
 func (m *Merger[K, T, R]) emit(p *partials[K, T, R], slots []int32, windows []window.Span) error {
 	m.spans = windows
 	for _, e := range m.emitters {
-		if err := e.emit(p, slots, windows, true); err != nil {
+		if err := e.Emit(p, slots, windows, true); err != nil {
 			return err
 		}
 	}

@@ -268,7 +268,8 @@ func (d *design) join() {
 		match, isLate = stream.Global(), nil
 		join = func(as, bs []event) []event { return joinIf(as, bs, key, left, always) }
 	case 1:
-		lo := d.duration(20) - d.duration(20)
+		lo := d.duration(20)
+		lo -= d.duration(20)
 		hi := lo + d.duration(20) - d.unit
 		match, isLate = stream.Between(time.Duration(lo), time.Duration(hi)), behind
 		join = func(as, bs []event) []event {
