@@ -1,5 +1,6 @@
 # Tools and servers that the checks install go under .cache.
-SERVICES := $(CURDIR)/.cache/services
+SERVICES ?= $(CURDIR)/.cache/services
+SERVICE_TESTS = $(shell git grep -l '^//go:build services' -- '*_test.go')
 LINT := .cache/lint/bin/golangci-lint
 
 .PHONY: build test test-race test-services lint cross
@@ -19,8 +20,8 @@ test-race:
 # Installs real servers, and runs the tests that start them. Needs micromamba, Java 17, Maven and Python 3.
 test-services:
 	for script in test/services/*.sh; do sh $$script $(SERVICES) || exit; done
-	TIDEWAY_TEST_SERVICES=$(SERVICES) go test -tags services \
-		$$(grep -rl --include='*_test.go' --exclude-dir=.cache '^//go:build services' . | xargs -n 1 dirname | sort -u)
+	TIDEWAY_TEST_SERVICES=$(SERVICES) go test -tags services $(addprefix ./,$(sort $(dir $(SERVICE_TESTS)))) \
+		-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(SERVICE_TESTS) | paste -s -d '|' -))$$"
 
 lint: $(LINT)
 	go vet -tags services ./...

@@ -57,7 +57,7 @@ func (x *Index[K, V]) guess(hash uint64) uint32 {
 // Add gives a key the next number, whether or not it has one already.
 func (x *Index[K, V]) Add(key K, hash uint64) int32 {
 	if len(x.Entries) == cap(x.Entries) {
-		x.resize(max(4, 2*len(x.slots)))
+		x.resize(max(leastSlots, 2*len(x.slots)))
 	}
 	x.Entries = append(x.Entries, Entry[K, V]{Key: key, Hash: hash})
 	x.link(hash, uint32(len(x.Entries)))
@@ -67,7 +67,7 @@ func (x *Index[K, V]) Add(key K, hash uint64) int32 {
 // Number sets numbers to those of keys, and adds the keys that are new.
 func (x *Index[K, V]) Number(keys []K, hashes []uint64, numbers []int32) {
 	if len(x.slots) == 0 {
-		x.resize(4)
+		x.resize(leastSlots)
 	}
 	hashes, numbers = hashes[:len(keys)], numbers[:len(keys)]
 	slots, mask := x.slots, uint32(len(x.slots)-1)
@@ -100,11 +100,13 @@ func (x *Index[K, V]) Bytes(entry *codec.Shape[Entry[K, V]]) int64 {
 	return int64(4*len(x.slots) + cap(x.Entries)*entry.Size())
 }
 
-// resize rebuilds x with a power of two of slots, which it fills to three
-// quarters before it grows again.
+const leastSlots = 8
+
+// resize rebuilds x with a power of two of slots, which it fills to three eighths
+// before it grows again: a slot is small, and a second probe is a mispredicted branch.
 func (x *Index[K, V]) resize(slots int) {
 	x.slots = make([]uint32, slots)
-	x.Entries = append(make([]Entry[K, V], 0, slots/4*3), x.Entries...)
+	x.Entries = append(make([]Entry[K, V], 0, slots/8*3), x.Entries...)
 	for i := range x.Entries {
 		x.link(x.Entries[i].Hash, uint32(i+1))
 	}

@@ -277,7 +277,7 @@ func (t *Table[K, V]) purge(i int) {
 		}
 	}
 	g.Entries, g.dirty, g.dead = kept, dirty, 0
-	g.resize(max(4, 1<<bits.Len(uint(2*len(kept)))))
+	g.resize(max(leastSlots, 1<<bits.Len(uint(4*len(kept)))))
 	t.resized(g)
 }
 
