@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strconv"
+	"sync"
 
 	"github.com/tideway/tideway/shuffle"
 )
@@ -34,16 +35,28 @@ func Catch(f func() error) (err error) {
 // of one recovery per failure and none per record. The loop starts from *at and
 // keeps it current; it is started again after each record that failed is told of.
 func Each(n int, loop func(at *int) error, failed func(i int, err error) error) error {
-	for at := 0; at < n; at++ {
-		err := Catch(func() error { return loop(&at) })
+	c := cursors.Get().(*cursor)
+	defer cursors.Put(c)
+	at := &c.at
+	for *at = 0; *at < n; *at++ {
+		err := Catch(func() error { return loop(at) })
 		if err == nil {
 			break
 		}
-		if err := failed(at, err); err != nil {
+		if err := failed(*at, err); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// cursors spares a batch an allocation, which counts when batches are small.
+var cursors = sync.Pool{New: func() any { return new(cursor) }}
+
+// A cursor is written for each record, so it has a cache line to itself.
+type cursor struct {
+	at int
+	_  [56]byte
 }
 
 // Origin says where a batch's record was read, if that is known.
