@@ -3,10 +3,30 @@ SERVICES ?= $(CURDIR)/.cache/services
 SERVICE_TESTS = $(shell git grep -l '^//go:build services' -- '*_test.go')
 LINT := .cache/lint/bin/golangci-lint
 
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+.PHONY: dist docs test-install
 .PHONY: build test test-race test-services lint cross
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/tideway ./jobs/...
+
+# A static archive for each platform, and their checksums. Needs tar, zip and sha256sum.
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=tideway_$(VERSION)_$${os}_$$arch; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$$name/ ./cmd/tideway; \
+		cp -R README.md CHANGELOG.md docs dist/$$name; \
+		if [ $$os = windows ]; then (cd dist && zip -qr $$name.zip $$name); else tar -C dist -czf dist/$$name.tar.gz $$name; fi; \
+		rm -r dist/$$name; \
+	done
+	cd dist && sha256sum tideway_* > SHA256SUMS
+
+# Writes the reference of the CLI from its help.
+docs:
+	go test ./cmd/tideway -run TestTheReference -update
 
 # Needs only Go.
 test:
@@ -22,6 +42,10 @@ test-services:
 	for script in test/services/*.sh; do sh $$script $(SERVICES) || exit; done
 	TIDEWAY_TEST_SERVICES=$(SERVICES) go test -tags services $(addprefix ./,$(sort $(dir $(SERVICE_TESTS)))) \
 		-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(SERVICE_TESTS) | paste -s -d '|' -))$$"
+
+# Installs what is committed in each way that the README gives. It compiles everything twice more, so it is for releases.
+test-install:
+	bash test/install.sh
 
 lint: $(LINT)
 	go vet -tags services ./...

@@ -67,7 +67,9 @@ func build(ctx context.Context, target, platform, output string) error {
 	}
 	goos, goarch, _ := strings.Cut(platform, "/")
 	cmd.Env = slices.Concat([]string{"CGO_ENABLED=0"}, cmd.Environ(), []string{"GOOS=" + goos, "GOARCH=" + goarch})
-	if said, err := cmd.CombinedOutput(); err != nil {
+	if said, err := cmd.CombinedOutput(); errors.Is(err, exec.ErrNotFound) {
+		return fmt.Errorf("cannot build %s, as there is no go on the PATH: install Go, or name a binary that was built for %s", target, platform)
+	} else if err != nil {
 		return fmt.Errorf("cannot build %s: %w\n%s", target, err, strings.TrimSpace(string(said)))
 	}
 	return nil

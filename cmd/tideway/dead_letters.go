@@ -31,7 +31,7 @@ type letterQuery struct {
 
 func deadLettersCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "dead-letters JOB",
+		Use:   "dead-letters JOB|FOLDER",
 		Short: "List the records that a job gave up, or export them",
 		Long: `List the records that a job gave up, by step and reason, or export them.
 
@@ -47,7 +47,7 @@ With --json it writes whole letters instead, one on each line.`,
 	cmd.Flags().StringVar(&q.reason, "reason", "", "only those whose reason has this `text`, in which … stands for anything")
 	cmd.Flags().StringVar(&q.export, "export", "", "write the records to this new `file`, or with - to standard output")
 	cmd.Flags().BoolVar(&q.endToEnd, "end-to-end", false, "export with nothing between the records, as MessagePack has them")
-	return reading(cmd, 1, func(ctx context.Context, find finder, _ []string) error {
+	return reading(cmd, func(ctx context.Context, find finder, _ []string) error {
 		letters, err := q.open(ctx, find)
 		if err != nil {
 			return err
@@ -116,7 +116,7 @@ func (q *letterQuery) each(ctx context.Context, letters *stored.Letters, f func(
 
 func (q *letterQuery) list(reasons []stored.Reason) error {
 	if *q.asJSON {
-		return writeJSON(os.Stdout, reasons, "  ")
+		return showJSON(reasons)
 	} else if len(reasons) == 0 {
 		show("no dead letters")
 		return nil

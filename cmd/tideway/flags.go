@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"math"
@@ -14,51 +13,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tideway/tideway/internal/blob"
-	"github.com/tideway/tideway/internal/client"
 	"github.com/tideway/tideway/internal/node"
 	"github.com/tideway/tideway/internal/secret"
 )
 
 const defaultAddress = "127.0.0.1:7420"
 
-// takes checks a verb's arguments against the capitals of its Use line. Those
-// after "--" are the job's own, if the line has them.
-func takes(cmd *cobra.Command, args []string) error {
-	line, _, passes := strings.Cut(cmd.Use, " [--")
-	if at := cmd.ArgsLenAtDash(); passes && at >= 0 {
-		args = args[:at]
-	}
-	if len(args) != len(strings.Fields(line))-1 {
-		return fmt.Errorf("usage: %s %s; see `%s --help`", cmd.Parent().CommandPath(), cmd.Use, cmd.CommandPath())
-	}
-	return nil
-}
-
 func secretFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().String("secret-file", secret.DefaultFile(), "`file` that holds the cluster's secret")
-}
-
-// calling makes cmd a verb that calls a cluster.
-func calling(cmd *cobra.Command, run func(ctx context.Context, c *client.Client, args []string) error) *cobra.Command {
-	addresses := cmd.Flags().StringSlice("address", []string{defaultAddress}, "coordinators, each as `HOST:PORT`, with commas between")
-	secretFile := secretFlag(cmd)
-	cmd.Args = takes
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		key, err := secret.Load(*secretFile)
-		if err != nil {
-			return err
-		}
-		c, err := client.New(*addresses, key)
-		if err != nil {
-			return err
-		}
-		defer c.Close()
-		if err = run(cmd.Context(), c, args); err != nil && cmd.Context().Err() != nil {
-			return errors.New("interrupted; the cluster goes on with whatever it was asked")
-		}
-		return err
-	}
-	return cmd
 }
 
 // serving makes cmd a verb that runs a node.
@@ -81,7 +43,7 @@ func serving(cmd *cobra.Command, cfg *node.Config, listen string, founds func() 
 				return err
 			}
 		}
-		if cfg.Secret, err = secret.Load(*secretFile); err != nil {
+		if cfg.Secret, err = awaitSecret(cmd.Context(), *secretFile); err != nil {
 			return err
 		}
 		var options slog.HandlerOptions

@@ -180,7 +180,7 @@ func totals(d wire.Details) (t table) {
 	for _, kind := range []struct {
 		word   string
 		counts map[string]int64
-	}{{"read", d.Totals.Read}, {"written", d.Totals.Written}, {"counter", d.Totals.Counters}, {"dead letters", d.Totals.Dead}} {
+	}{{"read", d.Totals.Read}, {"written", d.Totals.Written}, {"dropped", d.Totals.Dropped}, {"counter", d.Totals.Counters}, {"dead letters", d.Totals.Dead}} {
 		for _, step := range slices.Sorted(maps.Keys(kind.counts)) {
 			t.add(kind.word, step+": "+humanize.Comma(kind.counts[step]))
 		}

@@ -31,7 +31,9 @@ func jobsCommand() *cobra.Command {
 		if *asJSON {
 			return showJSON(views)
 		}
-		t.show()
+		if t.show(); len(views) == 0 {
+			say("The cluster has no jobs; start one with `tideway submit`.")
+		}
 		return nil
 	})
 }

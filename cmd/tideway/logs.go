@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 
@@ -59,7 +58,7 @@ func showLogs(ctx context.Context, c *client.Client, q *wire.LogQuery, asJSON bo
 		q.After[line.Worker] = line.Time
 		if !asJSON {
 			show("%s %s #%d  %s", line.Time.AsTime().Local().Format("15:04:05.000"), line.Worker, line.Attempt, line.Text)
-		} else if err := json.NewEncoder(os.Stdout).Encode(message{line}); err != nil {
+		} else if err := writeJSON(os.Stdout, message{line}, ""); err != nil {
 			return err
 		}
 	}

@@ -35,21 +35,25 @@ func root() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tideway",
 		Short: "Run stream processing jobs, exactly once, on a cluster",
+		Long: `Run stream processing jobs, exactly once, on a cluster.
+
+Each flag is also a variable: --secret-file is TIDEWAY_SECRET_FILE, and so on.`,
 		Example: `  tideway demo
+  tideway new orders && cd orders
   tideway dev &
-  tideway submit ./jobs/pageviews --wait -- --input logs --output counts`,
+  tideway submit . --wait`,
+		Version:           thisRelease().Version,
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
 	}
-	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-	})
+	cmd.SetFlagErrorFunc(explainFlag)
+	cmd.AddCommand(versionCommand())
 	group(cmd, "Run a cluster", demoCommand(), devCommand(), coordinatorCommand(), workerCommand(), nodesCommand())
-	group(cmd, "Run a job", planCommand(), submitCommand(), waitCommand(), cancelCommand())
+	group(cmd, "Run a job", newCommand(), planCommand(), submitCommand(), waitCommand(), cancelCommand())
 	group(cmd, "Look at a job", jobsCommand(), statusCommand(), whyCommand(), logsCommand(), checkpointsCommand(), stateCommand(), deadLettersCommand())
 	group(cmd, "Change a job", savepointCommand(), stopCommand(), restoreCommand(), rescaleCommand(), upgradeCommand())
-	nameVariables(cmd)
+	complete(cmd)
 	return cmd
 }
 
@@ -64,13 +68,6 @@ func group(root *cobra.Command, title string, verbs ...*cobra.Command) {
 // variable is the environment variable that stands in for a flag.
 func variable(f *pflag.Flag) string {
 	return "TIDEWAY_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-}
-
-func nameVariables(cmd *cobra.Command) {
-	cmd.Flags().VisitAll(func(f *pflag.Flag) { f.Usage += " [$" + variable(f) + "]" })
-	for _, verb := range cmd.Commands() {
-		nameVariables(verb)
-	}
 }
 
 func readEnvironment(flags *pflag.FlagSet) (err error) {

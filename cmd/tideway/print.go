@@ -1,14 +1,17 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 	"unicode"
+	"unicode/utf16"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -43,27 +46,51 @@ type table [][]string
 
 func (t *table) add(cells ...string) { *t = append(*t, cells) }
 
-func (t table) show() {
-	var text strings.Builder
-	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+func (t table) show() { fmt.Print(t) }
+
+func (t table) String() string {
+	var padded, text strings.Builder
+	columns := tabwriter.NewWriter(&padded, 0, 0, 2, ' ', 0)
 	for _, row := range t {
+		cells := make([]string, len(row))
 		for i, cell := range row {
-			row[i] = plain(inCell.Replace(cell))
+			cells[i] = plain(inCell.Replace(cell))
 		}
-		_, _ = fmt.Fprintln(columns, strings.Join(row, "\t")) // A Builder cannot fail.
+		_, _ = fmt.Fprintln(columns, strings.Join(cells, "\t")) // A Builder cannot fail.
 	}
 	_ = columns.Flush()
-	for line := range strings.Lines(text.String()) {
-		fmt.Println(strings.TrimRight(line, " \n"))
+	for line := range strings.Lines(padded.String()) {
+		text.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
+	return text.String()
 }
 
 func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
 
-func showJSON[T any](v T) error {
-	out := json.NewEncoder(os.Stdout)
-	out.SetIndent("", "  ")
-	return out.Encode(v)
+func showJSON[T any](v T) error { return writeJSON(os.Stdout, v, "  ") }
+
+// writeJSON writes v, on one line unless it is to be indented. It escapes all that a
+// terminal would take for a command, and leaves <, > and & alone.
+func writeJSON[T any](w io.Writer, v T, indent string) error {
+	var text bytes.Buffer
+	out := json.NewEncoder(&text)
+	out.SetEscapeHTML(false)
+	out.SetIndent("", indent)
+	if err := out.Encode(v); err != nil {
+		return err
+	}
+	safe := make([]byte, 0, text.Len())
+	for _, r := range text.String() {
+		if unicode.IsGraphic(r) || r == '\n' {
+			safe = append(safe, string(r)...)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			safe = fmt.Appendf(safe, `\u%04x`, unit)
+		}
+	}
+	_, err := w.Write(safe)
+	return err
 }
 
 // A message is one that encoding/json writes as protobuf's rules have it.

@@ -32,7 +32,7 @@ is, and any other as JSON. With --json, each key takes one line.`,
   tideway state .tideway/pageviews-1f0c2a9b77de`,
 	}
 	asJSON := jsonFlag(cmd)
-	return reading(cmd, 3, func(ctx context.Context, find finder, args []string) error {
+	return reading(cmd, func(ctx context.Context, find finder, args []string) error {
 		out, indent := bufio.NewWriter(os.Stdout), "  "
 		if *asJSON {
 			indent = ""
@@ -69,12 +69,12 @@ func listSteps(ctx context.Context, s *stored.Snapshot, asJSON bool) error {
 	if err != nil {
 		return err
 	} else if asJSON {
-		return writeJSON(os.Stdout, struct {
+		return showJSON(struct {
 			Job        string        `json:"job"`
 			Checkpoint string        `json:"checkpoint"`
 			Time       time.Time     `json:"time"`
 			Steps      []stored.Step `json:"steps"`
-		}{m.Graph.Job, m.Ref.String(), m.Time.UTC(), steps}, "  ")
+		}{m.Graph.Job, m.Ref.String(), m.Time.UTC(), steps})
 	}
 	show("%s at checkpoint %s, taken %s", m.Graph.Job, m.Ref, m.Time.UTC().Format(time.RFC3339))
 	t := table{{"STEP", "KIND", "KEYS", "RECORDS", "SPLITS", "SIZE", "WATERMARK"}}

@@ -1,15 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/tideway/tideway/internal/client"
 	"github.com/tideway/tideway/internal/report"
@@ -19,12 +22,17 @@ import (
 
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "status JOB",
-		Short:   "Show a job's state, totals, steps and last failure",
-		Example: "  tideway status pageviews\n  tideway status pageviews --json | jq .totals",
+		Use:   "status JOB",
+		Short: "Show a job's state, totals, steps, sinks and last failure",
+		Example: `  tideway status pageviews --watch
+  tideway status pageviews --json | jq .totals`,
 	}
 	asJSON := jsonFlag(cmd)
+	watch := cmd.Flags().BoolP("watch", "w", false, "show it again every second, until the job ends; with --json, each time on one line")
 	return calling(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		if *watch {
+			return watchStatus(ctx, c, args[0], *asJSON)
+		}
 		s, err := c.Watch(ctx, &wire.Query{Job: args[0]})
 		if err != nil {
 			return err
@@ -36,16 +44,53 @@ func statusCommand() *cobra.Command {
 		if *asJSON {
 			return showJSON(view)
 		}
-		append(facts(s), totals(view.Details)...).show()
-		if view.Report != nil && len(view.Report.Tasks) > 0 && !s.Job.State.Ended() {
-			show("")
-			steps(view.Details).show()
-		}
-		if f := s.Job.LastFailure(); f != nil {
-			show("\nAttempt %d failed %s: %s", f.Attempt, ago(f.Time), f.Message)
-		}
+		fmt.Print(page(s, view.Details))
 		return nil
 	})
+}
+
+// watchStatus redraws a terminal, and otherwise prints one page after another.
+// Ctrl-C is how a watch is meant to end, so it is no error.
+func watchStatus(ctx context.Context, c *client.Client, job string, asJSON bool) error {
+	form := "%s\n"
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		form = "\x1b[H\x1b[J%s"
+	}
+	for {
+		s, err := c.Watch(ctx, &wire.Query{Job: job})
+		if ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		view, err := viewOf(s)
+		if err != nil {
+			return err
+		}
+		if asJSON {
+			err = writeJSON(os.Stdout, view, "")
+		} else {
+			_, err = fmt.Printf(form, page(s, view.Details))
+		}
+		if job = s.Job.Run; err != nil || s.Job.State.Ended() || !wire.Pause(ctx, time.Second) {
+			return err
+		}
+	}
+}
+
+// page is a job's status, fit for a terminal.
+func page(s *wire.Status, d wire.Details) string {
+	parts := []string{append(facts(s, d), totals(d)...).String()}
+	if d.Report != nil && len(d.Report.Tasks) > 0 && !s.Job.State.Ended() {
+		parts = append(parts, steps(d).String())
+		if t := sinks(d.Report); len(t) > 1 {
+			parts = append(parts, t.String())
+		}
+	}
+	if f := s.Job.LastFailure(); f != nil {
+		parts = append(parts, plain(fmt.Sprintf("Attempt %d failed %s: %s\n", f.Attempt, ago(f.Time), f.Message)))
+	}
+	return strings.Join(parts, "\n")
 }
 
 // A statusView is a job as --json has it.
@@ -66,7 +111,7 @@ func viewOf(s *wire.Status) (statusView, error) {
 	return statusView{message{j}, s.Waiting, d}, err
 }
 
-func facts(s *wire.Status) table {
+func facts(s *wire.Status, d wire.Details) table {
 	j := s.Job
 	t := table{
 		{"job", j.Name}, {"state", stage(s)}, {"run", j.Run}, {"submitted", ago(j.Submitted)}, {"parallelism", number(j.Spec.Parallelism)},
@@ -81,7 +126,7 @@ func facts(s *wire.Status) table {
 	if r := j.Pending(); r != nil {
 		t.add("under way", r.Kind.Word())
 	}
-	if d, err := s.Details(); err == nil && d.Report != nil && d.Report.Restoring {
+	if d.Report != nil && d.Report.Restoring {
 		t.add("restoring", inBytes(d.Report.Restored)+" loaded")
 	}
 	return t
@@ -107,6 +152,26 @@ func steps(d wire.Details) table {
 		}
 		t.add(why.Chain(&d.Graph, chain), humanize.Comma(sum.Records), fmt.Sprintf("%.0f%%", 100*sum.Busy), fmt.Sprintf("%.0f%%", 100*sum.Blocked),
 			watermark, inBytes(sum.Memory), inBytes(sum.Spilled))
+	}
+	return t
+}
+
+// sinks has a row for each sink: its tasks' backlog, and the breaker of one that fails, if any does.
+func sinks(r *report.Job) table {
+	sums := map[string]report.Outbox{}
+	for _, task := range r.Tasks {
+		for _, o := range task.Outboxes {
+			sum := sums[o.Step]
+			if sum.Records, sum.Bytes = sum.Records+o.Records, sum.Bytes+o.Bytes; sum.Error == "" {
+				sum.Breaker, sum.Error = o.Breaker, o.Error
+			}
+			sums[o.Step] = sum
+		}
+	}
+	t := table{{"SINK", "UNDELIVERED", "SIZE", "BREAKER", "ERROR"}}
+	for _, step := range slices.Sorted(maps.Keys(sums)) {
+		o := sums[step]
+		t.add(step, humanize.Comma(o.Records), inBytes(o.Bytes), o.Breaker, cmp.Or(o.Error, "-"))
 	}
 	return t
 }

@@ -1,18 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/url"
 	"os"
 	"strings"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +26,7 @@ var errNoCheckpoint = errors.New("has not committed a checkpoint yet")
 
 // reading makes cmd a verb that reads storage: that of the job that its first
 // argument names or, with no cluster, the location that it is if it has a slash.
-func reading(cmd *cobra.Command, mostArgs int, run func(ctx context.Context, find finder, args []string) error) *cobra.Command {
+func reading(cmd *cobra.Command, run func(ctx context.Context, find finder, args []string) error) *cobra.Command {
 	onCluster := calling(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		err := run(ctx, func(ctx context.Context) (checkpoint.Origin, error) { return findJob(ctx, c, args[0]) }, args)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -48,12 +43,6 @@ func reading(cmd *cobra.Command, mostArgs int, run func(ctx context.Context, fin
 			return fmt.Errorf("%w; if you mean the folder, write ./%s", err, args[0])
 		}
 		return err
-	}
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 || len(args) > mostArgs {
-			return fmt.Errorf("usage: %s %s; see `%s --help`", cmd.Parent().CommandPath(), cmd.Use, cmd.CommandPath())
-		}
-		return nil
 	}
 	return cmd
 }
@@ -84,28 +73,4 @@ func findRun(ctx context.Context, location string) (checkpoint.Origin, error) {
 		err = fmt.Errorf("the run in %s %w", blob.Redact(location), errNoCheckpoint)
 	}
 	return o, err
-}
-
-// writeJSON writes v, on one line unless it is to be indented. It escapes all that a
-// terminal would take for a command, and leaves <, > and & alone.
-func writeJSON[T any](w io.Writer, v T, indent string) error {
-	var text bytes.Buffer
-	out := json.NewEncoder(&text)
-	out.SetEscapeHTML(false)
-	out.SetIndent("", indent)
-	if err := out.Encode(v); err != nil {
-		return err
-	}
-	safe := make([]byte, 0, text.Len())
-	for _, r := range text.String() {
-		if unicode.IsGraphic(r) || r == '\n' {
-			safe = append(safe, string(r)...)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			safe = fmt.Appendf(safe, `\u%04x`, unit)
-		}
-	}
-	_, err := w.Write(safe)
-	return err
 }

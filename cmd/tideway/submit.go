@@ -58,7 +58,7 @@ The job runs in the present folder on each worker that has it, so relative paths
 		if status.Job.State.Ended() {
 			return conclude(status)
 		}
-		say("%s is %s", status.Job.Name, stage(status))
+		say("%[1]s is %[2]s; see `tideway status %[1]s`", status.Job.Name, stage(status))
 		return nil
 	})
 }

@@ -47,8 +47,8 @@ func conclude(s *wire.Status) error {
 		return err
 	case wire.Job_FAILED:
 		why, _, _ := strings.Cut(j.LastFailure().GetMessage(), "\n")
-		return fmt.Errorf("%s failed: %s", j.Name, why)
+		return fmt.Errorf("%[1]s failed: %[2]s\n`tideway logs %[1]s` has more. Mend the cause and run `tideway restore %[1]s`, or give it new code or arguments with `tideway upgrade`", j.Name, why)
 	default:
-		return fmt.Errorf("%s was %s before it finished", j.Name, j.State.Word())
+		return fmt.Errorf("%[1]s was %[2]s before it finished; `tideway restore %[1]s` takes it up again", j.Name, j.State.Word())
 	}
 }
