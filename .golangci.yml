@@ -30,7 +30,7 @@ linters:
         # Contracts and small tools.
         leaves:
           list-mode: lax
-          files: ["${base-path}/internal/{blob,codec,graph,keygroup,radix,report,secret}/**", "${base-path}/stream/driver/**", "!$test"]
+          files: ["${base-path}/internal/{blob,codec,graph,keygroup,logs,radix,report,secret}/**", "${base-path}/stream/driver/**", "!$test"]
           deny: &module
             - pkg: github.com/tideway/tideway/
               desc: a package imports only from the layers below its own
@@ -42,10 +42,20 @@ linters:
           files: ["${base-path}/internal/{segment,wire,gossip}/**", "!$test"]
           deny: *module
           allow:
+            - github.com/tideway/tideway/internal/logs
             - github.com/tideway/tideway/internal/blob
             - github.com/tideway/tideway/internal/graph
             - github.com/tideway/tideway/internal/report
             - github.com/tideway/tideway/internal/secret
+        # Metrics, health and profiles.
+        monitor:
+          list-mode: lax
+          files: ["${base-path}/internal/monitor/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/tideway/tideway/internal/graph
+            - github.com/tideway/tideway/internal/report
+            - github.com/tideway/tideway/internal/wire
         # Manifests; channels.
         data:
           list-mode: lax
@@ -125,6 +135,8 @@ linters:
             - github.com/tideway/tideway/internal/radix
             - github.com/tideway/tideway/internal/report
             - github.com/tideway/tideway/internal/segment
+            - github.com/tideway/tideway/internal/logs
+            - github.com/tideway/tideway/internal/monitor
             - github.com/tideway/tideway/internal/secret
             - github.com/tideway/tideway/internal/wire
             - github.com/tideway/tideway/checkpoint

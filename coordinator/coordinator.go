@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/internal/monitor"
 	"github.com/tideway/tideway/internal/node"
 	"github.com/tideway/tideway/internal/wire"
 )
@@ -74,6 +75,7 @@ func (c *coordinator) serve(stop context.Context, expect int) error {
 	wire.RegisterCoordinatorServer(server, c)
 	tasks, ctx := errgroup.WithContext(stop)
 	tasks.Go(func() error { return server.Serve(c.Listener) })
+	tasks.Go(func() error { return c.Monitor(ctx, monitor.Subject{Collect: c.collect, Ready: c.ready}) })
 	tasks.Go(func() error { return c.Seek(ctx, c.addresses(), c.leaderless) })
 	tasks.Go(func() error { return c.enrol(ctx, expect) })
 	tasks.Go(func() error { return c.guard(ctx) })

@@ -5,12 +5,10 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"log/slog"
 	"net"
 	"path/filepath"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
@@ -25,7 +23,7 @@ const heartbeat = time.Second
 func (c *coordinator) openRaft(ctx context.Context) (closeRaft func(), err error) {
 	cfg := raft.DefaultConfig()
 	cfg.LocalID = raft.ServerID(c.Self.Name)
-	cfg.Logger = hclog.FromStandardLogger(slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug), &hclog.LoggerOptions{Name: "raft", Level: hclog.Info})
+	cfg.Logger = raftLogger(c.Log)
 	cfg.HeartbeatTimeout, cfg.ElectionTimeout, cfg.LeaderLeaseTimeout = heartbeat+1, heartbeat+1, heartbeat
 	cfg.CommitTimeout = time.Second // Only the leader serves reads, so followers may lag.
 	cfg.SnapshotInterval, cfg.SnapshotThreshold, cfg.TrailingLogs = 10*time.Second, 1024, 1024

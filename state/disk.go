@@ -19,6 +19,9 @@ import (
 // copy: nothing reads it after the attempt, so nothing in it is synced. Badger
 // is opened by the first spill, which most jobs never reach.
 type Disk struct {
+	// Log, if set before the first spill, takes what Badger has to say.
+	Log badger.Logger
+
 	dir     string
 	db      func() (*badger.DB, error)
 	opened  atomic.Bool
@@ -49,7 +52,7 @@ func (d *Disk) open() (*badger.DB, error) {
 	}
 	// Blocks go to the value log, and the tree holds only their numbers. A small
 	// tree compacts often, which is how Badger learns what is garbage.
-	db, err := badger.Open(badger.DefaultOptions(d.dir).WithLogger(nil).WithMetricsEnabled(false).
+	db, err := badger.Open(badger.DefaultOptions(d.dir).WithLogger(d.Log).WithMetricsEnabled(false).
 		WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
 		WithValueThreshold(256).WithValueLogFileSize(valueLogSize).
 		WithMemTableSize(2 << 20).WithNumMemtables(3).WithBaseTableSize(1 << 20).WithBaseLevelSize(4 << 20).

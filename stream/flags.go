@@ -10,12 +10,13 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/tideway/tideway/internal/logs"
 	"github.com/tideway/tideway/runtime/process"
 )
 
 // parseFlags adds the engine's flags to a job's, and parses both. The job's own
 // become the run's Arguments.
-func parseFlags(flags *flag.FlagSet, args []string) (cfg Config, err error) {
+func parseFlags(flags *flag.FlagSet, args []string) (cfg Config, format logs.Format, err error) {
 	own := flag.NewFlagSet("", flag.ContinueOnError)
 	own.IntVar(&cfg.Parallelism, "parallelism", 0, "`number` of tasks for each step (default: the cores)")
 	own.StringVar(&cfg.Storage, "storage", "", "`folder` or s3:// URL for checkpoints (default: under ./.tideway)")
@@ -35,6 +36,9 @@ func parseFlags(flags *flag.FlagSet, args []string) (cfg Config, err error) {
 		cfg.Drop = append(cfg.Drop, s)
 		return nil
 	})
+	own.StringVar(&cfg.Metrics, "metrics", "", "`HOST:PORT` at which to serve Prometheus metrics and health (default: none)")
+	own.Var(&format, "log-format", logs.Usage)
+	cfg.ProfileToken = os.Getenv("TIDEWAY_PROFILE_TOKEN") // A flag would show in the list of processes.
 	engine := map[string]bool{}
 	own.VisitAll(func(f *flag.Flag) {
 		variable := "TIDEWAY_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
@@ -64,7 +68,7 @@ func parseFlags(flags *flag.FlagSet, args []string) (cfg Config, err error) {
 		}
 	})
 	cfg.Arguments = append(cfg.Arguments, flags.Args()...)
-	return cfg, err
+	return cfg, format, err
 }
 
 type noted struct {

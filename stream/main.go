@@ -6,12 +6,15 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/tideway/tideway/internal/logs"
+	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/process"
 	"github.com/tideway/tideway/state"
 )
@@ -34,7 +37,7 @@ func Main(name string, build func(*Job)) {
 }
 
 func runMain(name string, build func(*Job)) error {
-	cfg, err := parseFlags(flag.CommandLine, os.Args[1:])
+	cfg, format, err := parseFlags(flag.CommandLine, os.Args[1:])
 	if err != nil {
 		return err
 	}
@@ -60,10 +63,31 @@ func runMain(name string, build func(*Job)) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second Ctrl-C kills.
+	if format == logs.JSON {
+		slog.SetDefault(format.New(os.Stderr, slog.LevelInfo))
+		return runLogged(ctx, program, cfg)
+	}
 	screen := newScreen(name, os.Stderr)
 	cfg.Watch, cfg.Log = screen.watch, screen.logger()
 	err = process.Direct(ctx, program, cfg)
 	screen.summarize(err)
+	return err
+}
+
+// runLogged is a direct run whose summary is a record in the log.
+func runLogged(ctx context.Context, program *runtime.Program, cfg Config) error {
+	var last Status
+	cfg.Watch = func(s Status) { last = s }
+	err := process.Direct(ctx, program, cfg)
+	log := slog.With("job", program.Graph.Job, "storage", last.Storage, "totals", last.Totals)
+	switch {
+	case err == nil:
+		log.Info("finished")
+	case errors.Is(err, ErrSuspended):
+		log.Info("suspended")
+	default:
+		log.Error("failed", "error", err)
+	}
 	return err
 }
 

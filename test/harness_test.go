@@ -53,7 +53,7 @@ var build = sync.OnceValue(func() error {
 		}
 		return nil
 	})
-	said, failed := exec.CommandContext(context.Background(), "go", "build", "-o", binaries, "../cmd/tideway", "../jobs/nexmark", "../jobs/pageviews", "../jobs/relay", "./probe").CombinedOutput()
+	said, failed := exec.CommandContext(context.Background(), "go", "build", "-o", binaries, "../cmd/tideway", "../jobs/nexmark", "../jobs/pageviews", "../jobs/relay", "./probe", "./shop").CombinedOutput()
 	if failed != nil {
 		return fmt.Errorf("%w: %s", failed, said)
 	}

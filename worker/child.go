@@ -22,6 +22,7 @@ type child struct {
 	orders  wire.Latest[*wire.Order]
 	dismiss context.CancelFunc
 	ended   chan struct{}
+	probe   *probe
 	// status is under the worker's lock.
 	status *wire.Process
 }
@@ -30,7 +31,7 @@ type child struct {
 // its log. The caller holds the lock.
 func (w *worker) adopt(o *wire.Order) *child {
 	ctx, dismiss := context.WithCancel(w.life)
-	c := &child{wire.NewLatest[*wire.Order](), dismiss, make(chan struct{}), &wire.Process{Run: o.Run, Attempt: o.Attempt}}
+	c := &child{wire.NewLatest[*wire.Order](), dismiss, make(chan struct{}), newProbe(o.Job), &wire.Process{Run: o.Run, Attempt: o.Attempt}}
 	previous := w.newest[o.Run]
 	w.newest[o.Run] = c
 	w.children.Go(func() {
@@ -72,14 +73,14 @@ func (w *worker) host(ctx context.Context, c *child, o *wire.Order) error {
 	}
 	listen, _, _ := net.SplitHostPort(w.Listen) // The worker listens there.
 	briefing := &wire.Briefing{
-		Secret: w.Secret.Bytes(), Listen: listen, Advertise: w.Advertise, Scratch: scratch,
+		Secret: w.Secret.Bytes(), Listen: listen, Advertise: w.Advertise, Scratch: scratch, LogFormat: string(w.LogFormat),
 		Memory: w.memory / int64(w.slots) * int64(o.Slots[o.Self]),
 	}
 	told := make(chan struct{})
 	go func() { // A process that cannot be told has ended, and wait says why.
 		defer close(told)
 		if p.Send(briefing) == nil {
-			_ = c.orders.Relay(p.alive, func(o *wire.Order) error { return p.Send(o) })
+			c.tell(p)
 		}
 	}()
 	frozen := w.listen(c, p)
@@ -89,6 +90,20 @@ func (w *worker) host(ctx context.Context, c *child, o *wire.Order) error {
 		log.add(fmt.Sprintf("the job process ended (%s)", p.cmd.ProcessState))
 	}
 	return err
+}
+
+// tell passes orders and questions to a job process until it ends.
+func (c *child) tell(p *process) {
+	for err := error(nil); err == nil; {
+		select {
+		case o := <-c.orders:
+			err = p.Send(o)
+		case q := <-c.probe.questions:
+			err = p.Send(&wire.Order{Profile: q})
+		case <-p.alive.Done():
+			return
+		}
+	}
 }
 
 // listen passes on what a job process says until it ends. It kills one that
@@ -115,6 +130,7 @@ func (w *worker) listen(c *child, p *process) (frozen error) {
 				return frozen
 			}
 			left = silentBeats
+			c.probe.hear(status)
 			if status.Run != "" { // The rest are bare heartbeats.
 				p.said = status.Ended
 				hide(status, p.redactor)

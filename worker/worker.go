@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/internal/monitor"
 	"github.com/tideway/tideway/internal/node"
 	"github.com/tideway/tideway/internal/wire"
 )
@@ -97,6 +98,7 @@ func (w *worker) serve(stop context.Context) error {
 	var tasks errgroup.Group
 	for _, task := range []func() error{
 		func() error { return server.Serve(w.Listener) },
+		func() error { return w.Monitor(w.life, monitor.Subject{Collect: w.collect, Ready: w.ready}) },
 		func() error { return w.Seek(w.life, nil, func() bool { lonely, _ := w.state(); return lonely }) },
 		func() error { w.keepHouse(); return nil },
 		func() error { w.leave(stop); return errLeft },

@@ -11,8 +11,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/grpclog"
 
 	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/internal/logs"
 	"github.com/tideway/tideway/internal/node"
 	"github.com/tideway/tideway/internal/secret"
 )
@@ -32,6 +34,7 @@ func serving(cmd *cobra.Command, cfg *node.Config, listen string, founds func() 
 	flags.StringSliceVar(&cfg.Join, "join", nil, "coordinators, each as `HOST:PORT`, with commas between")
 	secretFile := secretFlag(cmd)
 	verbose := flags.Bool("verbose", false, "log details, Raft's among them")
+	flags.Var(&cfg.LogFormat, "log-format", logs.Usage)
 	tethered := flags.Bool("tethered", false, "stop when standard input closes")
 	cmd.Args = takes
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -46,11 +49,12 @@ func serving(cmd *cobra.Command, cfg *node.Config, listen string, founds func() 
 		if cfg.Secret, err = awaitSecret(cmd.Context(), *secretFile); err != nil {
 			return err
 		}
-		var options slog.HandlerOptions
+		level := slog.LevelInfo
 		if *verbose {
-			options.Level = slog.LevelDebug
+			level = slog.LevelDebug
 		}
-		cfg.Log = slog.New(slog.NewTextHandler(os.Stderr, &options))
+		cfg.Log = cfg.LogFormat.New(os.Stderr, level)
+		grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, slog.NewLogLogger(cfg.Log.With("library", "grpc").Handler(), slog.LevelWarn).Writer()))
 		ctx, stop := context.WithCancel(cmd.Context())
 		defer stop()
 		if *tethered {

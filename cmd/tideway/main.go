@@ -51,7 +51,7 @@ Each flag is also a variable: --secret-file is TIDEWAY_SECRET_FILE, and so on.`,
 	cmd.AddCommand(versionCommand())
 	group(cmd, "Run a cluster", demoCommand(), devCommand(), coordinatorCommand(), workerCommand(), nodesCommand())
 	group(cmd, "Run a job", newCommand(), planCommand(), submitCommand(), waitCommand(), cancelCommand())
-	group(cmd, "Look at a job", jobsCommand(), statusCommand(), whyCommand(), logsCommand(), checkpointsCommand(), stateCommand(), deadLettersCommand())
+	group(cmd, "Look at a job", jobsCommand(), statusCommand(), whyCommand(), logsCommand(), checkpointsCommand(), stateCommand(), deadLettersCommand(), profileCommand())
 	group(cmd, "Change a job", savepointCommand(), stopCommand(), restoreCommand(), rescaleCommand(), upgradeCommand())
 	complete(cmd)
 	return cmd

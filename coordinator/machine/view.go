@@ -41,6 +41,9 @@ func (c *Cluster) Status(now time.Time, name string) (*wire.Status, error) {
 	return s, nil
 }
 
+// Report returns the latest report of a run that is known, if its attempt has sent one.
+func (c *Cluster) Report(run string) []byte { return c.runs[run].report }
+
 // Jobs returns the newest run of each name, by name.
 func (c *Cluster) Jobs(now time.Time) []*wire.Status {
 	c.count()

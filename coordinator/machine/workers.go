@@ -89,7 +89,7 @@ func (c *Cluster) orders() map[string]*wire.Orders {
 
 func (j *job) order(self int) *wire.Order {
 	a := j.Attempt
-	o := &wire.Order{Run: j.Run, Attempt: a.Number, Storage: j.Storage, Self: uint32(self), Peers: j.peers, Halt: a.Halted != nil, Drain: a.Drain}
+	o := &wire.Order{Job: j.Name, Run: j.Run, Attempt: a.Number, Storage: j.Storage, Self: uint32(self), Peers: j.peers, Halt: a.Halted != nil, Drain: a.Drain}
 	o.Spec, o.From, o.Drop = j.launch()
 	for _, h := range a.Hosts {
 		o.Slots = append(o.Slots, h.Slots)

@@ -6,7 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"log"
+	"log/slog"
 	"maps"
 	"net"
 	"slices"
@@ -15,6 +16,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/tideway/tideway/internal/logs"
 )
 
 // A Member is a live node.
@@ -35,6 +38,8 @@ type Config struct {
 	Bind      *net.TCPAddr
 	Advertise string
 	Key       []byte
+	// Log takes memberlist's records. Nil is slog's default.
+	Log *slog.Logger
 }
 
 // Gossip is one node's view of the others.
@@ -67,7 +72,7 @@ func Start(ctx context.Context, cfg Config) (*Gossip, error) {
 	c.ProbeInterval, c.ProbeTimeout = 500*time.Millisecond, 250*time.Millisecond
 	c.SuspicionMult, c.SuspicionMaxTimeoutMult = 7, 1
 	c.TCPTimeout = 3 * time.Second
-	c.Delegate, c.Events, c.LogOutput = delegate{g}, delegate{g}, io.Discard
+	c.Delegate, c.Events, c.Logger = delegate{g}, delegate{g}, log.New(logs.From(cfg.Log, "memberlist"), "", 0)
 	var err error
 	if g.list, err = memberlist.Create(c); err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ import (
 
 	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/gossip"
+	"github.com/tideway/tideway/internal/logs"
 	"github.com/tideway/tideway/internal/secret"
 )
 
@@ -40,16 +41,18 @@ type Config struct {
 	Join   []string
 	Secret *secret.Secret
 	Log    *slog.Logger
+	// LogFormat is that of Log. Job processes take it too.
+	LogFormat logs.Format
 }
 
 // A Node is an open data folder and its ports.
 type Node struct {
 	Config
 	Self gossip.Member
-	// Listener is for gRPC.
-	Listener net.Listener
-	Gossip   *gossip.Gossip
-	lock     *flock.Flock
+	// Listener is for gRPC, and web for plain HTTP at the same address.
+	Listener, web net.Listener
+	Gossip        *gossip.Gossip
+	lock          *flock.Flock
 }
 
 // Open locks the data folder, listens and starts to gossip. In the node's
@@ -119,6 +122,7 @@ func (n *Node) listen(ctx context.Context) error {
 	if n.Listener, err = Listen(ctx, n.Listen); err != nil {
 		return err
 	}
+	n.Listener, n.web = share(n.Listener)
 	bind, err := net.ResolveTCPAddr("tcp", n.Listener.Addr().String())
 	if err != nil {
 		return err
@@ -127,7 +131,7 @@ func (n *Node) listen(ctx context.Context) error {
 	if bind.Port += GossipPort; port == "0" {
 		bind.Port = 0
 	}
-	n.Gossip, err = gossip.Start(ctx, gossip.Config{Self: n.Self, Bind: bind, Advertise: n.Advertise, Key: n.Secret.Key("gossip")})
+	n.Gossip, err = gossip.Start(ctx, gossip.Config{Self: n.Self, Bind: bind, Advertise: n.Advertise, Key: n.Secret.Key("gossip"), Log: n.Log})
 	if err != nil {
 		return cannotListen(err)
 	}

@@ -858,7 +858,7 @@ const file_coordinator_proto_rawDesc = "" +
 	"\tCandidate\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
-	"\acluster\x18\x03 \x01(\tR\acluster2\xf1\x03\n" +
+	"\acluster\x18\x03 \x01(\tR\acluster2\xa7\x04\n" +
 	"\vCoordinator\x12)\n" +
 	"\x05Offer\x12\x0f.tideway.Binary\x1a\x0f.tideway.Wanted\x122\n" +
 	"\x06Upload\x12\x0e.tideway.Chunk\x1a\x16.google.protobuf.Empty(\x01\x12/\n" +
@@ -866,7 +866,8 @@ const file_coordinator_proto_rawDesc = "" +
 	"\x06Change\x12\x11.tideway.Proposal\x1a\x10.tideway.Receipt\x12(\n" +
 	"\x05Watch\x12\x0e.tideway.Query\x1a\x0f.tideway.Status\x120\n" +
 	"\x04Jobs\x12\x16.google.protobuf.Empty\x1a\x10.tideway.JobList\x12,\n" +
-	"\x04Logs\x12\x11.tideway.LogQuery\x1a\x11.tideway.LogLines\x122\n" +
+	"\x04Logs\x12\x11.tideway.LogQuery\x1a\x11.tideway.LogLines\x124\n" +
+	"\aProfile\x12\x15.tideway.ProfileQuery\x1a\x12.tideway.Recording\x122\n" +
 	"\x05Nodes\x12\x16.google.protobuf.Empty\x1a\x11.tideway.NodeList\x123\n" +
 	"\x05Admit\x12\x12.tideway.Candidate\x1a\x16.google.protobuf.Empty\x120\n" +
 	"\aDismiss\x12\r.tideway.Node\x1a\x16.google.protobuf.EmptyB0Z.github.com/tideway/tideway/internal/wireb\x06proto3"
@@ -903,7 +904,9 @@ var file_coordinator_proto_goTypes = []any{
 	(*Origin)(nil),        // 15: tideway.Origin
 	(*emptypb.Empty)(nil), // 16: google.protobuf.Empty
 	(*LogQuery)(nil),      // 17: tideway.LogQuery
-	(*LogLines)(nil),      // 18: tideway.LogLines
+	(*ProfileQuery)(nil),  // 18: tideway.ProfileQuery
+	(*LogLines)(nil),      // 19: tideway.LogLines
+	(*Recording)(nil),     // 20: tideway.Recording
 }
 var file_coordinator_proto_depIdxs = []int32{
 	12, // 0: tideway.Submission.spec:type_name -> tideway.Spec
@@ -919,21 +922,23 @@ var file_coordinator_proto_depIdxs = []int32{
 	6,  // 10: tideway.Coordinator.Watch:input_type -> tideway.Query
 	16, // 11: tideway.Coordinator.Jobs:input_type -> google.protobuf.Empty
 	17, // 12: tideway.Coordinator.Logs:input_type -> tideway.LogQuery
-	16, // 13: tideway.Coordinator.Nodes:input_type -> google.protobuf.Empty
-	11, // 14: tideway.Coordinator.Admit:input_type -> tideway.Candidate
-	10, // 15: tideway.Coordinator.Dismiss:input_type -> tideway.Node
-	1,  // 16: tideway.Coordinator.Offer:output_type -> tideway.Wanted
-	16, // 17: tideway.Coordinator.Upload:output_type -> google.protobuf.Empty
-	5,  // 18: tideway.Coordinator.Submit:output_type -> tideway.Receipt
-	5,  // 19: tideway.Coordinator.Change:output_type -> tideway.Receipt
-	7,  // 20: tideway.Coordinator.Watch:output_type -> tideway.Status
-	8,  // 21: tideway.Coordinator.Jobs:output_type -> tideway.JobList
-	18, // 22: tideway.Coordinator.Logs:output_type -> tideway.LogLines
-	9,  // 23: tideway.Coordinator.Nodes:output_type -> tideway.NodeList
-	16, // 24: tideway.Coordinator.Admit:output_type -> google.protobuf.Empty
-	16, // 25: tideway.Coordinator.Dismiss:output_type -> google.protobuf.Empty
-	16, // [16:26] is the sub-list for method output_type
-	6,  // [6:16] is the sub-list for method input_type
+	18, // 13: tideway.Coordinator.Profile:input_type -> tideway.ProfileQuery
+	16, // 14: tideway.Coordinator.Nodes:input_type -> google.protobuf.Empty
+	11, // 15: tideway.Coordinator.Admit:input_type -> tideway.Candidate
+	10, // 16: tideway.Coordinator.Dismiss:input_type -> tideway.Node
+	1,  // 17: tideway.Coordinator.Offer:output_type -> tideway.Wanted
+	16, // 18: tideway.Coordinator.Upload:output_type -> google.protobuf.Empty
+	5,  // 19: tideway.Coordinator.Submit:output_type -> tideway.Receipt
+	5,  // 20: tideway.Coordinator.Change:output_type -> tideway.Receipt
+	7,  // 21: tideway.Coordinator.Watch:output_type -> tideway.Status
+	8,  // 22: tideway.Coordinator.Jobs:output_type -> tideway.JobList
+	19, // 23: tideway.Coordinator.Logs:output_type -> tideway.LogLines
+	20, // 24: tideway.Coordinator.Profile:output_type -> tideway.Recording
+	9,  // 25: tideway.Coordinator.Nodes:output_type -> tideway.NodeList
+	16, // 26: tideway.Coordinator.Admit:output_type -> google.protobuf.Empty
+	16, // 27: tideway.Coordinator.Dismiss:output_type -> google.protobuf.Empty
+	17, // [17:28] is the sub-list for method output_type
+	6,  // [6:17] is the sub-list for method input_type
 	6,  // [6:6] is the sub-list for extension type_name
 	6,  // [6:6] is the sub-list for extension extendee
 	0,  // [0:6] is the sub-list for field type_name

@@ -29,6 +29,7 @@ const (
 	Coordinator_Watch_FullMethodName   = "/tideway.Coordinator/Watch"
 	Coordinator_Jobs_FullMethodName    = "/tideway.Coordinator/Jobs"
 	Coordinator_Logs_FullMethodName    = "/tideway.Coordinator/Logs"
+	Coordinator_Profile_FullMethodName = "/tideway.Coordinator/Profile"
 	Coordinator_Nodes_FullMethodName   = "/tideway.Coordinator/Nodes"
 	Coordinator_Admit_FullMethodName   = "/tideway.Coordinator/Admit"
 	Coordinator_Dismiss_FullMethodName = "/tideway.Coordinator/Dismiss"
@@ -51,6 +52,7 @@ type CoordinatorClient interface {
 	Watch(ctx context.Context, in *Query, opts ...grpc.CallOption) (*Status, error)
 	Jobs(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*JobList, error)
 	Logs(ctx context.Context, in *LogQuery, opts ...grpc.CallOption) (*LogLines, error)
+	Profile(ctx context.Context, in *ProfileQuery, opts ...grpc.CallOption) (*Recording, error)
 	Nodes(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*NodeList, error)
 	// Admit makes a coordinator a voter, and Dismiss takes its vote away.
 	Admit(ctx context.Context, in *Candidate, opts ...grpc.CallOption) (*emptypb.Empty, error)
@@ -138,6 +140,16 @@ func (c *coordinatorClient) Logs(ctx context.Context, in *LogQuery, opts ...grpc
 	return out, nil
 }
 
+func (c *coordinatorClient) Profile(ctx context.Context, in *ProfileQuery, opts ...grpc.CallOption) (*Recording, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Recording)
+	err := c.cc.Invoke(ctx, Coordinator_Profile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *coordinatorClient) Nodes(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*NodeList, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(NodeList)
@@ -185,6 +197,7 @@ type CoordinatorServer interface {
 	Watch(context.Context, *Query) (*Status, error)
 	Jobs(context.Context, *emptypb.Empty) (*JobList, error)
 	Logs(context.Context, *LogQuery) (*LogLines, error)
+	Profile(context.Context, *ProfileQuery) (*Recording, error)
 	Nodes(context.Context, *emptypb.Empty) (*NodeList, error)
 	// Admit makes a coordinator a voter, and Dismiss takes its vote away.
 	Admit(context.Context, *Candidate) (*emptypb.Empty, error)
@@ -219,6 +232,9 @@ func (UnimplementedCoordinatorServer) Jobs(context.Context, *emptypb.Empty) (*Jo
 }
 func (UnimplementedCoordinatorServer) Logs(context.Context, *LogQuery) (*LogLines, error) {
 	return nil, status.Error(codes.Unimplemented, "method Logs not implemented")
+}
+func (UnimplementedCoordinatorServer) Profile(context.Context, *ProfileQuery) (*Recording, error) {
+	return nil, status.Error(codes.Unimplemented, "method Profile not implemented")
 }
 func (UnimplementedCoordinatorServer) Nodes(context.Context, *emptypb.Empty) (*NodeList, error) {
 	return nil, status.Error(codes.Unimplemented, "method Nodes not implemented")
@@ -365,6 +381,24 @@ func _Coordinator_Logs_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Coordinator_Profile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ProfileQuery)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServer).Profile(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Coordinator_Profile_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServer).Profile(ctx, req.(*ProfileQuery))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Coordinator_Nodes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(emptypb.Empty)
 	if err := dec(in); err != nil {
@@ -449,6 +483,10 @@ var Coordinator_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Logs",
 			Handler:    _Coordinator_Logs_Handler,
+		},
+		{
+			MethodName: "Profile",
+			Handler:    _Coordinator_Profile_Handler,
 		},
 		{
 			MethodName: "Nodes",

@@ -13,6 +13,7 @@ package wire
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	emptypb "google.golang.org/protobuf/types/known/emptypb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
@@ -172,7 +173,11 @@ type Order struct {
 	Halt      bool     `protobuf:"varint,12,opt,name=halt,proto3" json:"halt,omitempty"`
 	Drain     bool     `protobuf:"varint,13,opt,name=drain,proto3" json:"drain,omitempty"`
 	// Set for new code, whose first commit waits a little: until then it can be undone.
-	Probation     bool `protobuf:"varint,14,opt,name=probation,proto3" json:"probation,omitempty"`
+	Probation bool `protobuf:"varint,14,opt,name=probation,proto3" json:"probation,omitempty"`
+	// The job's name.
+	Job string `protobuf:"bytes,15,opt,name=job,proto3" json:"job,omitempty"`
+	// A worker's own question to a process that has told its usage. It comes alone, and replaces no order.
+	Profile       *ProfileQuery `protobuf:"bytes,16,opt,name=profile,proto3" json:"profile,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -305,6 +310,20 @@ func (x *Order) GetProbation() bool {
 	return false
 }
 
+func (x *Order) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *Order) GetProfile() *ProfileQuery {
+	if x != nil {
+		return x.Profile
+	}
+	return nil
+}
+
 // An Update is all that a worker has to say.
 type Update struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -392,7 +411,10 @@ type Process struct {
 	Ended  bool   `protobuf:"varint,8,opt,name=ended,proto3" json:"ended,omitempty"`
 	Error  string `protobuf:"bytes,9,opt,name=error,proto3" json:"error,omitempty"`
 	// Set if the error is only the loss of another process.
-	Echo          bool `protobuf:"varint,10,opt,name=echo,proto3" json:"echo,omitempty"`
+	Echo bool `protobuf:"varint,10,opt,name=echo,proto3" json:"echo,omitempty"`
+	// These come alone, and go no further than the worker.
+	Usage         *Usage     `protobuf:"bytes,11,opt,name=usage,proto3" json:"usage,omitempty"`
+	Recording     *Recording `protobuf:"bytes,12,opt,name=recording,proto3" json:"recording,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -497,6 +519,222 @@ func (x *Process) GetEcho() bool {
 	return false
 }
 
+func (x *Process) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *Process) GetRecording() *Recording {
+	if x != nil {
+		return x.Recording
+	}
+	return nil
+}
+
+// Usage is what a job process takes of its machine.
+type Usage struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Goroutines float64                `protobuf:"fixed64,1,opt,name=goroutines,proto3" json:"goroutines,omitempty"`
+	// In bytes.
+	Heap     float64 `protobuf:"fixed64,2,opt,name=heap,proto3" json:"heap,omitempty"`
+	Resident float64 `protobuf:"fixed64,3,opt,name=resident,proto3" json:"resident,omitempty"`
+	Files    float64 `protobuf:"fixed64,4,opt,name=files,proto3" json:"files,omitempty"`
+	// In seconds.
+	Cpu           float64 `protobuf:"fixed64,5,opt,name=cpu,proto3" json:"cpu,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_worker_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_worker_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_worker_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Usage) GetGoroutines() float64 {
+	if x != nil {
+		return x.Goroutines
+	}
+	return 0
+}
+
+func (x *Usage) GetHeap() float64 {
+	if x != nil {
+		return x.Heap
+	}
+	return 0
+}
+
+func (x *Usage) GetResident() float64 {
+	if x != nil {
+		return x.Resident
+	}
+	return 0
+}
+
+func (x *Usage) GetFiles() float64 {
+	if x != nil {
+		return x.Files
+	}
+	return 0
+}
+
+func (x *Usage) GetCpu() float64 {
+	if x != nil {
+		return x.Cpu
+	}
+	return 0
+}
+
+// A ProfileQuery asks for a profile of one of a job's processes.
+type ProfileQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A job's name or run. Workers know only runs.
+	Job           string               `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Worker        string               `protobuf:"bytes,2,opt,name=worker,proto3" json:"worker,omitempty"`
+	Kind          string               `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
+	Duration      *durationpb.Duration `protobuf:"bytes,4,opt,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProfileQuery) Reset() {
+	*x = ProfileQuery{}
+	mi := &file_worker_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProfileQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProfileQuery) ProtoMessage() {}
+
+func (x *ProfileQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_worker_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProfileQuery.ProtoReflect.Descriptor instead.
+func (*ProfileQuery) Descriptor() ([]byte, []int) {
+	return file_worker_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ProfileQuery) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *ProfileQuery) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+func (x *ProfileQuery) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ProfileQuery) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+// A Recording is a profile in the format of pprof, or why there is none.
+type Recording struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	Error         string                 `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recording) Reset() {
+	*x = Recording{}
+	mi := &file_worker_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recording) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recording) ProtoMessage() {}
+
+func (x *Recording) ProtoReflect() protoreflect.Message {
+	mi := &file_worker_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recording.ProtoReflect.Descriptor instead.
+func (*Recording) Descriptor() ([]byte, []int) {
+	return file_worker_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Recording) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Recording) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 // A Briefing is the first message on a job process's standard input. Orders
 // follow, and the process answers with Process messages. With no briefing it
 // answers with a Description.
@@ -508,14 +746,16 @@ type Briefing struct {
 	Advertise string `protobuf:"bytes,3,opt,name=advertise,proto3" json:"advertise,omitempty"`
 	Scratch   string `protobuf:"bytes,4,opt,name=scratch,proto3" json:"scratch,omitempty"`
 	// The budget for state, in bytes.
-	Memory        int64 `protobuf:"varint,5,opt,name=memory,proto3" json:"memory,omitempty"`
+	Memory int64 `protobuf:"varint,5,opt,name=memory,proto3" json:"memory,omitempty"`
+	// The worker's own.
+	LogFormat     string `protobuf:"bytes,6,opt,name=log_format,json=logFormat,proto3" json:"log_format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Briefing) Reset() {
 	*x = Briefing{}
-	mi := &file_worker_proto_msgTypes[5]
+	mi := &file_worker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -527,7 +767,7 @@ func (x *Briefing) String() string {
 func (*Briefing) ProtoMessage() {}
 
 func (x *Briefing) ProtoReflect() protoreflect.Message {
-	mi := &file_worker_proto_msgTypes[5]
+	mi := &file_worker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -540,7 +780,7 @@ func (x *Briefing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Briefing.ProtoReflect.Descriptor instead.
 func (*Briefing) Descriptor() ([]byte, []int) {
-	return file_worker_proto_rawDescGZIP(), []int{5}
+	return file_worker_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Briefing) GetSecret() []byte {
@@ -578,6 +818,13 @@ func (x *Briefing) GetMemory() int64 {
 	return 0
 }
 
+func (x *Briefing) GetLogFormat() string {
+	if x != nil {
+		return x.LogFormat
+	}
+	return ""
+}
+
 // A Description is what a job binary says of itself.
 type Description struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -590,7 +837,7 @@ type Description struct {
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_worker_proto_msgTypes[6]
+	mi := &file_worker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -602,7 +849,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_worker_proto_msgTypes[6]
+	mi := &file_worker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -615,7 +862,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_worker_proto_rawDescGZIP(), []int{6}
+	return file_worker_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Description) GetProtocol() uint32 {
@@ -648,7 +895,7 @@ type LogQuery struct {
 
 func (x *LogQuery) Reset() {
 	*x = LogQuery{}
-	mi := &file_worker_proto_msgTypes[7]
+	mi := &file_worker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +907,7 @@ func (x *LogQuery) String() string {
 func (*LogQuery) ProtoMessage() {}
 
 func (x *LogQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_worker_proto_msgTypes[7]
+	mi := &file_worker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +920,7 @@ func (x *LogQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogQuery.ProtoReflect.Descriptor instead.
 func (*LogQuery) Descriptor() ([]byte, []int) {
-	return file_worker_proto_rawDescGZIP(), []int{7}
+	return file_worker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LogQuery) GetJob() string {
@@ -716,7 +963,7 @@ type LogLines struct {
 
 func (x *LogLines) Reset() {
 	*x = LogLines{}
-	mi := &file_worker_proto_msgTypes[8]
+	mi := &file_worker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -728,7 +975,7 @@ func (x *LogLines) String() string {
 func (*LogLines) ProtoMessage() {}
 
 func (x *LogLines) ProtoReflect() protoreflect.Message {
-	mi := &file_worker_proto_msgTypes[8]
+	mi := &file_worker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -741,7 +988,7 @@ func (x *LogLines) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogLines.ProtoReflect.Descriptor instead.
 func (*LogLines) Descriptor() ([]byte, []int) {
-	return file_worker_proto_rawDescGZIP(), []int{8}
+	return file_worker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LogLines) GetLines() []*LogLine {
@@ -771,7 +1018,7 @@ type LogLine struct {
 
 func (x *LogLine) Reset() {
 	*x = LogLine{}
-	mi := &file_worker_proto_msgTypes[9]
+	mi := &file_worker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -783,7 +1030,7 @@ func (x *LogLine) String() string {
 func (*LogLine) ProtoMessage() {}
 
 func (x *LogLine) ProtoReflect() protoreflect.Message {
-	mi := &file_worker_proto_msgTypes[9]
+	mi := &file_worker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -796,7 +1043,7 @@ func (x *LogLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogLine.ProtoReflect.Descriptor instead.
 func (*LogLine) Descriptor() ([]byte, []int) {
-	return file_worker_proto_rawDescGZIP(), []int{9}
+	return file_worker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LogLine) GetTime() *timestamppb.Timestamp {
@@ -831,7 +1078,7 @@ var File_worker_proto protoreflect.FileDescriptor
 
 const file_worker_proto_rawDesc = "" +
 	"\n" +
-	"\fworker.proto\x12\atideway\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\tjob.proto\"\\\n" +
+	"\fworker.proto\x12\atideway\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\tjob.proto\"\\\n" +
 	"\x06Orders\x12*\n" +
 	"\awelcome\x18\x01 \x01(\v2\x10.tideway.WelcomeR\awelcome\x12&\n" +
 	"\x06orders\x18\x02 \x03(\v2\x0e.tideway.OrderR\x06orders\"i\n" +
@@ -839,7 +1086,7 @@ const file_worker_proto_rawDesc = "" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x18\n" +
 	"\astorage\x18\x02 \x01(\tR\astorage\x12\x12\n" +
 	"\x04term\x18\x03 \x01(\x04R\x04term\x12\x16\n" +
-	"\x06worker\x18\x04 \x01(\tR\x06worker\"\xf5\x02\n" +
+	"\x06worker\x18\x04 \x01(\tR\x06worker\"\xb8\x03\n" +
 	"\x05Order\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12!\n" +
@@ -855,12 +1102,14 @@ const file_worker_proto_rawDesc = "" +
 	"\tsavepoint\x18\v \x01(\v2\x10.tideway.RequestR\tsavepoint\x12\x12\n" +
 	"\x04halt\x18\f \x01(\bR\x04halt\x12\x14\n" +
 	"\x05drain\x18\r \x01(\bR\x05drain\x12\x1c\n" +
-	"\tprobation\x18\x0e \x01(\bR\tprobation\"\x84\x01\n" +
+	"\tprobation\x18\x0e \x01(\bR\tprobation\x12\x10\n" +
+	"\x03job\x18\x0f \x01(\tR\x03job\x12/\n" +
+	"\aprofile\x18\x10 \x01(\v2\x15.tideway.ProfileQueryR\aprofile\"\x84\x01\n" +
 	"\x06Update\x12\x14\n" +
 	"\x05slots\x18\x01 \x01(\rR\x05slots\x12\x1a\n" +
 	"\bplatform\x18\x02 \x01(\tR\bplatform\x12\x18\n" +
 	"\aleaving\x18\x03 \x01(\bR\aleaving\x12.\n" +
-	"\tprocesses\x18\x04 \x03(\v2\x10.tideway.ProcessR\tprocesses\"\x96\x02\n" +
+	"\tprocesses\x18\x04 \x03(\v2\x10.tideway.ProcessR\tprocesses\"\xee\x02\n" +
 	"\aProcess\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x18\n" +
@@ -872,13 +1121,33 @@ const file_worker_proto_rawDesc = "" +
 	"\x05ended\x18\b \x01(\bR\x05ended\x12\x14\n" +
 	"\x05error\x18\t \x01(\tR\x05error\x12\x12\n" +
 	"\x04echo\x18\n" +
-	" \x01(\bR\x04echo\"\x8a\x01\n" +
+	" \x01(\bR\x04echo\x12$\n" +
+	"\x05usage\x18\v \x01(\v2\x0e.tideway.UsageR\x05usage\x120\n" +
+	"\trecording\x18\f \x01(\v2\x12.tideway.RecordingR\trecording\"\x7f\n" +
+	"\x05Usage\x12\x1e\n" +
+	"\n" +
+	"goroutines\x18\x01 \x01(\x01R\n" +
+	"goroutines\x12\x12\n" +
+	"\x04heap\x18\x02 \x01(\x01R\x04heap\x12\x1a\n" +
+	"\bresident\x18\x03 \x01(\x01R\bresident\x12\x14\n" +
+	"\x05files\x18\x04 \x01(\x01R\x05files\x12\x10\n" +
+	"\x03cpu\x18\x05 \x01(\x01R\x03cpu\"\x83\x01\n" +
+	"\fProfileQuery\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
+	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x12\n" +
+	"\x04kind\x18\x03 \x01(\tR\x04kind\x125\n" +
+	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\"5\n" +
+	"\tRecording\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x14\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"\xa9\x01\n" +
 	"\bBriefing\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\fR\x06secret\x12\x16\n" +
 	"\x06listen\x18\x02 \x01(\tR\x06listen\x12\x1c\n" +
 	"\tadvertise\x18\x03 \x01(\tR\tadvertise\x12\x18\n" +
 	"\ascratch\x18\x04 \x01(\tR\ascratch\x12\x16\n" +
-	"\x06memory\x18\x05 \x01(\x03R\x06memory\"?\n" +
+	"\x06memory\x18\x05 \x01(\x03R\x06memory\x12\x1d\n" +
+	"\n" +
+	"log_format\x18\x06 \x01(\tR\tlogFormat\"?\n" +
 	"\vDescription\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x14\n" +
 	"\x05graph\x18\x02 \x01(\fR\x05graph\"\xec\x01\n" +
@@ -898,12 +1167,13 @@ const file_worker_proto_rawDesc = "" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
 	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x18\n" +
 	"\aattempt\x18\x03 \x01(\rR\aattempt\x12\x12\n" +
-	"\x04text\x18\x04 \x01(\tR\x04text2\xd0\x01\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text2\x86\x02\n" +
 	"\x06Worker\x12/\n" +
 	"\aSession\x12\x0f.tideway.Orders\x1a\x0f.tideway.Update(\x010\x01\x12/\n" +
 	"\bDescribe\x12\r.tideway.Spec\x1a\x14.tideway.Description\x126\n" +
 	"\x04Ping\x12\x16.google.protobuf.Empty\x1a\x16.google.protobuf.Empty\x12,\n" +
-	"\x04Logs\x12\x11.tideway.LogQuery\x1a\x11.tideway.LogLinesB0Z.github.com/tideway/tideway/internal/wireb\x06proto3"
+	"\x04Logs\x12\x11.tideway.LogQuery\x1a\x11.tideway.LogLines\x124\n" +
+	"\aProfile\x12\x15.tideway.ProfileQuery\x1a\x12.tideway.RecordingB0Z.github.com/tideway/tideway/internal/wireb\x06proto3"
 
 var (
 	file_worker_proto_rawDescOnce sync.Once
@@ -917,53 +1187,63 @@ func file_worker_proto_rawDescGZIP() []byte {
 	return file_worker_proto_rawDescData
 }
 
-var file_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_worker_proto_goTypes = []any{
 	(*Orders)(nil),                // 0: tideway.Orders
 	(*Welcome)(nil),               // 1: tideway.Welcome
 	(*Order)(nil),                 // 2: tideway.Order
 	(*Update)(nil),                // 3: tideway.Update
 	(*Process)(nil),               // 4: tideway.Process
-	(*Briefing)(nil),              // 5: tideway.Briefing
-	(*Description)(nil),           // 6: tideway.Description
-	(*LogQuery)(nil),              // 7: tideway.LogQuery
-	(*LogLines)(nil),              // 8: tideway.LogLines
-	(*LogLine)(nil),               // 9: tideway.LogLine
-	nil,                           // 10: tideway.LogQuery.AfterEntry
-	(*Spec)(nil),                  // 11: tideway.Spec
-	(*Origin)(nil),                // 12: tideway.Origin
-	(*Request)(nil),               // 13: tideway.Request
-	(*Checkpoint)(nil),            // 14: tideway.Checkpoint
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*emptypb.Empty)(nil),         // 16: google.protobuf.Empty
+	(*Usage)(nil),                 // 5: tideway.Usage
+	(*ProfileQuery)(nil),          // 6: tideway.ProfileQuery
+	(*Recording)(nil),             // 7: tideway.Recording
+	(*Briefing)(nil),              // 8: tideway.Briefing
+	(*Description)(nil),           // 9: tideway.Description
+	(*LogQuery)(nil),              // 10: tideway.LogQuery
+	(*LogLines)(nil),              // 11: tideway.LogLines
+	(*LogLine)(nil),               // 12: tideway.LogLine
+	nil,                           // 13: tideway.LogQuery.AfterEntry
+	(*Spec)(nil),                  // 14: tideway.Spec
+	(*Origin)(nil),                // 15: tideway.Origin
+	(*Request)(nil),               // 16: tideway.Request
+	(*Checkpoint)(nil),            // 17: tideway.Checkpoint
+	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*emptypb.Empty)(nil),         // 20: google.protobuf.Empty
 }
 var file_worker_proto_depIdxs = []int32{
 	1,  // 0: tideway.Orders.welcome:type_name -> tideway.Welcome
 	2,  // 1: tideway.Orders.orders:type_name -> tideway.Order
-	11, // 2: tideway.Order.spec:type_name -> tideway.Spec
-	12, // 3: tideway.Order.from:type_name -> tideway.Origin
-	13, // 4: tideway.Order.savepoint:type_name -> tideway.Request
-	4,  // 5: tideway.Update.processes:type_name -> tideway.Process
-	14, // 6: tideway.Process.commit:type_name -> tideway.Checkpoint
-	13, // 7: tideway.Process.answer:type_name -> tideway.Request
-	10, // 8: tideway.LogQuery.after:type_name -> tideway.LogQuery.AfterEntry
-	15, // 9: tideway.LogQuery.since:type_name -> google.protobuf.Timestamp
-	9,  // 10: tideway.LogLines.lines:type_name -> tideway.LogLine
-	15, // 11: tideway.LogLine.time:type_name -> google.protobuf.Timestamp
-	15, // 12: tideway.LogQuery.AfterEntry.value:type_name -> google.protobuf.Timestamp
-	0,  // 13: tideway.Worker.Session:input_type -> tideway.Orders
-	11, // 14: tideway.Worker.Describe:input_type -> tideway.Spec
-	16, // 15: tideway.Worker.Ping:input_type -> google.protobuf.Empty
-	7,  // 16: tideway.Worker.Logs:input_type -> tideway.LogQuery
-	3,  // 17: tideway.Worker.Session:output_type -> tideway.Update
-	6,  // 18: tideway.Worker.Describe:output_type -> tideway.Description
-	16, // 19: tideway.Worker.Ping:output_type -> google.protobuf.Empty
-	8,  // 20: tideway.Worker.Logs:output_type -> tideway.LogLines
-	17, // [17:21] is the sub-list for method output_type
-	13, // [13:17] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	14, // 2: tideway.Order.spec:type_name -> tideway.Spec
+	15, // 3: tideway.Order.from:type_name -> tideway.Origin
+	16, // 4: tideway.Order.savepoint:type_name -> tideway.Request
+	6,  // 5: tideway.Order.profile:type_name -> tideway.ProfileQuery
+	4,  // 6: tideway.Update.processes:type_name -> tideway.Process
+	17, // 7: tideway.Process.commit:type_name -> tideway.Checkpoint
+	16, // 8: tideway.Process.answer:type_name -> tideway.Request
+	5,  // 9: tideway.Process.usage:type_name -> tideway.Usage
+	7,  // 10: tideway.Process.recording:type_name -> tideway.Recording
+	18, // 11: tideway.ProfileQuery.duration:type_name -> google.protobuf.Duration
+	13, // 12: tideway.LogQuery.after:type_name -> tideway.LogQuery.AfterEntry
+	19, // 13: tideway.LogQuery.since:type_name -> google.protobuf.Timestamp
+	12, // 14: tideway.LogLines.lines:type_name -> tideway.LogLine
+	19, // 15: tideway.LogLine.time:type_name -> google.protobuf.Timestamp
+	19, // 16: tideway.LogQuery.AfterEntry.value:type_name -> google.protobuf.Timestamp
+	0,  // 17: tideway.Worker.Session:input_type -> tideway.Orders
+	14, // 18: tideway.Worker.Describe:input_type -> tideway.Spec
+	20, // 19: tideway.Worker.Ping:input_type -> google.protobuf.Empty
+	10, // 20: tideway.Worker.Logs:input_type -> tideway.LogQuery
+	6,  // 21: tideway.Worker.Profile:input_type -> tideway.ProfileQuery
+	3,  // 22: tideway.Worker.Session:output_type -> tideway.Update
+	9,  // 23: tideway.Worker.Describe:output_type -> tideway.Description
+	20, // 24: tideway.Worker.Ping:output_type -> google.protobuf.Empty
+	11, // 25: tideway.Worker.Logs:output_type -> tideway.LogLines
+	7,  // 26: tideway.Worker.Profile:output_type -> tideway.Recording
+	22, // [22:27] is the sub-list for method output_type
+	17, // [17:22] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_worker_proto_init() }
@@ -978,7 +1258,7 @@ func file_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_worker_proto_rawDesc), len(file_worker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,7 @@ const (
 	Worker_Describe_FullMethodName = "/tideway.Worker/Describe"
 	Worker_Ping_FullMethodName     = "/tideway.Worker/Ping"
 	Worker_Logs_FullMethodName     = "/tideway.Worker/Logs"
+	Worker_Profile_FullMethodName  = "/tideway.Worker/Profile"
 )
 
 // WorkerClient is the client API for Worker service.
@@ -43,6 +44,7 @@ type WorkerClient interface {
 	// Ping only answers.
 	Ping(ctx context.Context, in *emptypb.Empty, opts ...grpc.CallOption) (*emptypb.Empty, error)
 	Logs(ctx context.Context, in *LogQuery, opts ...grpc.CallOption) (*LogLines, error)
+	Profile(ctx context.Context, in *ProfileQuery, opts ...grpc.CallOption) (*Recording, error)
 }
 
 type workerClient struct {
@@ -96,6 +98,16 @@ func (c *workerClient) Logs(ctx context.Context, in *LogQuery, opts ...grpc.Call
 	return out, nil
 }
 
+func (c *workerClient) Profile(ctx context.Context, in *ProfileQuery, opts ...grpc.CallOption) (*Recording, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Recording)
+	err := c.cc.Invoke(ctx, Worker_Profile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // WorkerServer is the server API for Worker service.
 // All implementations must embed UnimplementedWorkerServer
 // for forward compatibility.
@@ -109,6 +121,7 @@ type WorkerServer interface {
 	// Ping only answers.
 	Ping(context.Context, *emptypb.Empty) (*emptypb.Empty, error)
 	Logs(context.Context, *LogQuery) (*LogLines, error)
+	Profile(context.Context, *ProfileQuery) (*Recording, error)
 	mustEmbedUnimplementedWorkerServer()
 }
 
@@ -130,6 +143,9 @@ func (UnimplementedWorkerServer) Ping(context.Context, *emptypb.Empty) (*emptypb
 }
 func (UnimplementedWorkerServer) Logs(context.Context, *LogQuery) (*LogLines, error) {
 	return nil, status.Error(codes.Unimplemented, "method Logs not implemented")
+}
+func (UnimplementedWorkerServer) Profile(context.Context, *ProfileQuery) (*Recording, error) {
+	return nil, status.Error(codes.Unimplemented, "method Profile not implemented")
 }
 func (UnimplementedWorkerServer) mustEmbedUnimplementedWorkerServer() {}
 func (UnimplementedWorkerServer) testEmbeddedByValue()                {}
@@ -213,6 +229,24 @@ func _Worker_Logs_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Worker_Profile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ProfileQuery)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkerServer).Profile(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Worker_Profile_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkerServer).Profile(ctx, req.(*ProfileQuery))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Worker_ServiceDesc is the grpc.ServiceDesc for Worker service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -231,6 +265,10 @@ var Worker_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Logs",
 			Handler:    _Worker_Logs_Handler,
+		},
+		{
+			MethodName: "Profile",
+			Handler:    _Worker_Profile_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

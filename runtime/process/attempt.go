@@ -15,6 +15,7 @@ import (
 
 	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/internal/logs"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/lead"
 	"github.com/tideway/tideway/runtime/spool"
@@ -131,6 +132,7 @@ func (r *Running) run(ctx context.Context) (err error) {
 		return err
 	}
 	disk := state.NewDisk(filepath.Join(r.Scratch, "badger"))
+	disk.Log = logs.From(r.Log, "badger")
 	defer func() { err = errors.Join(err, disk.Close()) }()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)

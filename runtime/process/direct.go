@@ -47,6 +47,9 @@ type Config struct {
 	// Drop names steps whose stored state is to be given up.
 	Drop []string
 
+	// Metrics is a HOST:PORT at which to serve /metrics, /healthz and /readyz. With
+	// a ProfileToken, those on this machine who give it get profiles there too.
+	Metrics, ProfileToken string
 	// Log takes warnings. Nil is slog's default.
 	Log *slog.Logger
 	// Watch, if set, is called a few times a second and once more at the end.
@@ -97,6 +100,11 @@ func Direct(ctx context.Context, program *runtime.Program, cfg Config) (err erro
 	if err := cfg.check(); err != nil {
 		return err
 	}
+	stopMetrics, err := cfg.serveMetrics(ctx, &program.Graph)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
 	home, err := openHome(ctx, program.Graph.Job, &cfg)
 	if err != nil {
 		return err

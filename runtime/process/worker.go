@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"os/signal"
 	"syscall"
 
+	"github.com/tideway/tideway/internal/logs"
 	"github.com/tideway/tideway/internal/secret"
 	"github.com/tideway/tideway/internal/wire"
 	"github.com/tideway/tideway/runtime"
@@ -43,6 +45,9 @@ func Serve(program *runtime.Program) error {
 		return fmt.Errorf("read the worker's orders: %w", err)
 	}
 	LimitMemory(briefing.Memory)
+	if format := logs.Format(briefing.LogFormat); format == logs.JSON {
+		slog.SetDefault(format.New(os.Stderr, slog.LevelInfo))
+	}
 
 	ctx, dismiss := context.WithCancel(context.Background())
 	defer dismiss()
@@ -50,7 +55,11 @@ func Serve(program *runtime.Program) error {
 	go func() {
 		defer dismiss()
 		for o := new(wire.Order); p.Receive(o) == nil; o = new(wire.Order) {
-			s.orders.Put(o)
+			if o.Profile != nil {
+				go s.profile(ctx, o.Profile)
+			} else {
+				s.orders.Put(o)
+			}
 		}
 	}()
 	return s.serve(ctx)

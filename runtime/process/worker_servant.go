@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tideway/tideway/checkpoint"
+	"github.com/tideway/tideway/internal/monitor"
 	"github.com/tideway/tideway/internal/wire"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/lead"
@@ -38,10 +39,11 @@ type servant struct {
 	worker   wire.Pipe
 	orders   wire.Latest[*wire.Order]
 	// The attempt's goroutines talk to the servant's through these.
-	commits   chan *checkpoint.Manifest
-	committed chan struct{}
-	answers   wire.Latest[*wire.Request]
-	ended     chan error
+	commits    chan *checkpoint.Manifest
+	committed  chan struct{}
+	answers    wire.Latest[*wire.Request]
+	recordings wire.Latest[*wire.Recording]
+	ended      chan error
 
 	status  wire.Process
 	attempt Attempt
@@ -55,6 +57,7 @@ func newServant(program *runtime.Program, b *wire.Briefing, worker wire.Pipe) *s
 	return &servant{
 		program: program, briefing: b, worker: worker, orders: wire.NewLatest[*wire.Order](), answers: wire.NewLatest[*wire.Request](),
 		commits: make(chan *checkpoint.Manifest), committed: make(chan struct{}, 1), ended: make(chan error, 1),
+		recordings: wire.NewLatest[*wire.Recording](),
 	}
 }
 
@@ -73,7 +76,7 @@ func (s *servant) serve(ctx context.Context) error {
 
 func (s *servant) loop(ctx context.Context) (err error) {
 	beat, weigh := time.NewTicker(wire.Heartbeat), time.NewTicker(wire.Heartbeat/5)
-	for err == nil {
+	for err = s.beat(); err == nil; {
 		select {
 		case o := <-s.orders:
 			err = s.obey(ctx, o)
@@ -81,11 +84,11 @@ func (s *servant) loop(ctx context.Context) (err error) {
 			err = s.askToCommit(m)
 		case s.status.Answer = <-s.answers:
 			err = s.report()
+		case recording := <-s.recordings:
+			err = s.worker.Send(&wire.Process{Recording: recording})
 		case <-beat.C:
-			if s.lead() != nil {
+			if err = s.beat(); err == nil && s.lead() != nil {
 				err = s.report()
-			} else {
-				err = s.worker.Send(new(wire.Process))
 			}
 		case <-weigh.C:
 			err = checkMemory(s.briefing.Memory)
@@ -103,6 +106,8 @@ func (s *servant) loop(ctx context.Context) (err error) {
 	}
 	return err
 }
+
+func (s *servant) beat() error { return s.worker.Send(&wire.Process{Usage: monitor.Usage()}) }
 
 func (s *servant) lead() *lead.Lead {
 	if s.running == nil {
