@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tideway/tideway/internal/blob"
@@ -11,14 +12,10 @@ import (
 	"github.com/tideway/tideway/state/inspect"
 )
 
-// Letters returns, as rows, the dead letters that a run has written in its own
-// folder. For a job that went through several runs, join those of all.
-func Letters(ctx context.Context, run blob.Store) (rows []Row, err error) {
-	letters, err := inspect.WrittenLetters(ctx, run)
-	if err != nil {
-		return nil, err
-	}
-	err = letters.Each(ctx, func(l spool.StoredLetter) error {
+// Letters returns, as rows, the dead letters in the folders of a job's runs. A parcel
+// that one run handed on to the next may be in both, under one name, and counts once.
+func Letters(ctx context.Context, runs ...blob.Store) (rows []Row, _ error) {
+	add := func(l spool.StoredLetter) error {
 		var e Event
 		kind := kindOf(l.DeadLetter)
 		if json.Unmarshal([]byte(l.Record), &e) != nil || kind == "" {
@@ -26,8 +23,33 @@ func Letters(ctx context.Context, run blob.Store) (rows []Row, err error) {
 		}
 		rows = append(rows, e.row(kind))
 		return nil
-	})
-	return rows, err
+	}
+	listed := map[string]bool{}
+	for _, run := range runs {
+		letters, err := inspect.WrittenLetters(ctx, unlisted{run, listed})
+		if err == nil {
+			err = letters.Each(ctx, add)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
+// unlisted is a store that lists no name that has been listed before.
+type unlisted struct {
+	blob.Store
+	listed map[string]bool
+}
+
+func (s unlisted) List(ctx context.Context, folder string) ([]string, error) {
+	names, err := s.Store.List(ctx, folder)
+	names = slices.DeleteFunc(names, func(name string) bool { return s.listed[name] })
+	for _, name := range names {
+		s.listed[name] = true
+	}
+	return names, err
 }
 
 func kindOf(l spool.DeadLetter) string {
