@@ -57,6 +57,12 @@ func (o Origin) Load(ctx context.Context) (*Manifest, blob.Store, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	m, err := o.LoadFrom(ctx, store)
+	return m, store, err
+}
+
+// LoadFrom is Load for a caller that has opened the origin's location.
+func (o Origin) LoadFrom(ctx context.Context, store blob.Store) (*Manifest, error) {
 	name, what := savepointManifest, "a savepoint"
 	if o.Ref != (Ref{}) {
 		name, what = o.Ref.manifest(), "checkpoint "+o.Ref.String()
@@ -65,5 +71,5 @@ func (o Origin) Load(ctx context.Context) (*Manifest, blob.Store, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("cannot open %s: %s: %w", what, blob.Show(store, name), fs.ErrNotExist)
 	}
-	return m, store, err
+	return m, err
 }

@@ -40,6 +40,8 @@ type Network struct {
 	Peers                []string
 	Listener             net.Listener
 	ServerTLS, ClientTLS *tls.Config
+	// Dial, if set, takes the place of TCP.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
 }
 
 const (
@@ -90,7 +92,7 @@ func (n *Network) Serve(ctx context.Context, receive func(line Line, frame []byt
 // Send streams what is written to a pipe, until ctx ends or the stream breaks.
 func (n *Network) Send(ctx context.Context, process int, line Line, pipe *Pipe) error {
 	conn, err := grpc.NewClient("passthrough:///"+n.Peers[process], grpc.WithTransportCredentials(credentials.NewTLS(n.ClientTLS)),
-		grpc.WithNoProxy(), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
+		grpc.WithNoProxy(), grpc.WithContextDialer(n.Dial), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
 		grpc.WithWriteBufferSize(bufferSize), grpc.WithDefaultCallOptions(grpc.ForceCodecV2(rawCodec{})))
 	if err != nil {
 		return err

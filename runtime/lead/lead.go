@@ -22,6 +22,8 @@ type Config struct {
 	Attempt                uint64
 	Parallelism, Processes int
 	Store                  blob.Store
+	// Open returns the store for a savepoint.
+	Open func(location string) (blob.Store, error)
 	// Kept lists the run's committed checkpoints that stay restorable, oldest first.
 	Kept []checkpoint.Ref
 	// Commit is the commit point. Its error ends the attempt.

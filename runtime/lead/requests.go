@@ -97,7 +97,7 @@ func (l *Lead) ask(ctx context.Context, to string, take func(*request)) (Epoch, 
 	r := &request{seal: true, reply: make(chan reply, 1)}
 	if to != "" {
 		var err error
-		if r.to, err = blob.Open(to); err == nil {
+		if r.to, err = l.Open(to); err == nil {
 			err = checkpoint.Vacant(ctx, r.to)
 		}
 		if err != nil {

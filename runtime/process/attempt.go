@@ -52,6 +52,8 @@ type Attempt struct {
 	Peers                []string
 	Listener             net.Listener
 	ServerTLS, ClientTLS *tls.Config
+	// Dial, if set, takes the place of TCP on the way to a peer.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
 
 	// Memory is this process's budget for state, in bytes.
 	Memory int64
@@ -60,7 +62,8 @@ type Attempt struct {
 	Log     *slog.Logger
 	// Now is the job's clock. Nil is the real one.
 	Now func() time.Time
-	// Wrap, if set, stands between the attempt and the run's storage.
+	// Wrap, if set, stands between the attempt and each store that it opens: the run's
+	// own, and savepoints.
 	Wrap func(blob.Store) blob.Store
 }
 
@@ -85,13 +88,11 @@ func Start(ctx context.Context, program *runtime.Program, a Attempt) *Running {
 		r.Now = time.Now
 	}
 	var err error
-	if r.store, err = blob.Open(a.Storage); err == nil && a.Wrap != nil {
-		r.store = a.Wrap(r.store)
-	}
+	r.store, err = a.open(a.Storage)
 	if a.Self == 0 {
 		r.lead = lead.New(lead.Config{
 			Program: program, Run: a.Run, Attempt: a.Number, Parallelism: len(a.Slots), Processes: max(1, len(a.Peers)),
-			Store: r.store, Kept: a.Kept, Commit: r.commit, Interval: a.Interval, Now: r.Now, Log: r.Log, Order: r.links.order,
+			Store: r.store, Open: a.open, Kept: a.Kept, Commit: r.commit, Interval: a.Interval, Now: r.Now, Log: r.Log, Order: r.links.order,
 		})
 		r.links.lead, r.journals = r.lead, r.lead.Journals
 	}
@@ -105,6 +106,14 @@ func Start(ctx context.Context, program *runtime.Program, a Attempt) *Running {
 		}
 	}()
 	return r
+}
+
+func (a *Attempt) open(location string) (blob.Store, error) {
+	store, err := blob.Open(location)
+	if err == nil && a.Wrap != nil {
+		store = a.Wrap(store)
+	}
+	return store, err
 }
 
 // Wait returns once everything that Start began has ended. A nil error means

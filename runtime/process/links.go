@@ -27,7 +27,7 @@ type links struct {
 
 func newLinks(a Attempt) *links {
 	l := &links{
-		network: shuffle.Network{Self: a.Self, Peers: a.Peers, Listener: a.Listener, ServerTLS: a.ServerTLS, ClientTLS: a.ClientTLS},
+		network: shuffle.Network{Self: a.Self, Peers: a.Peers, Listener: a.Listener, ServerTLS: a.ServerTLS, ClientTLS: a.ClientTLS, Dial: a.Dial},
 		data:    make([]*shuffle.Pipe, len(a.Peers)), control: make([]*shuffle.Pipe, len(a.Peers)), ended: make(chan struct{}, len(a.Peers)),
 	}
 	for peer := range a.Peers {

@@ -18,7 +18,13 @@ func (r *Running) openOrigin(ctx context.Context) (*state.Origin, error) {
 	if r.From == nil {
 		return &state.Origin{Manifest: new(checkpoint.Manifest)}, nil
 	}
-	m, from, err := r.From.Load(ctx)
+	from, err := r.store, error(nil)
+	if r.From.Location != r.Storage {
+		if from, err = r.open(r.From.Location); err != nil {
+			return nil, err
+		}
+	}
+	m, err := r.From.LoadFrom(ctx, from)
 	if err != nil {
 		return nil, err
 	}

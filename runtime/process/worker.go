@@ -48,10 +48,16 @@ func Serve(program *runtime.Program) error {
 	if format := logs.Format(briefing.LogFormat); format == logs.JSON {
 		slog.SetDefault(format.New(os.Stderr, slog.LevelInfo))
 	}
+	return Attend(program, &briefing, p, Attempt{})
+}
 
+// Attend is the part of Serve that follows the briefing, and touches nothing global.
+// Orders fill in the attempt, which keeps any Listener, Dial, Wrap and Log that it has.
+func Attend(program *runtime.Program, briefing *wire.Briefing, p wire.Pipe, a Attempt) error {
 	ctx, dismiss := context.WithCancel(context.Background())
 	defer dismiss()
-	s := newServant(program, &briefing, p)
+	s := newServant(program, briefing, p)
+	s.attempt = a
 	go func() {
 		defer dismiss()
 		for o := new(wire.Order); p.Receive(o) == nil; o = new(wire.Order) {
@@ -72,8 +78,10 @@ func listenForPeers(ctx context.Context, b *wire.Briefing, a *Attempt) (string, 
 		return "", err
 	}
 	a.ServerTLS, a.ClientTLS = keys.TLS(), keys.TLS()
-	if a.Listener, err = new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(b.Listen, "0")); err != nil {
-		return "", err
+	if a.Listener == nil {
+		if a.Listener, err = new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(b.Listen, "0")); err != nil {
+			return "", err
+		}
 	}
 	_, port, err := net.SplitHostPort(a.Listener.Addr().String())
 	return net.JoinHostPort(b.Advertise, port), err

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -174,7 +175,8 @@ func (s *servant) direct(ctx context.Context, l *lead.Lead, o *wire.Order) {
 func (s *servant) plan(o *wire.Order) Attempt {
 	a := Attempt{
 		Run: o.Run, Number: uint64(o.Attempt), Storage: o.Storage, Drop: o.Drop, Interval: o.Spec.Interval.AsDuration(),
-		Self: int(o.Self), Memory: s.briefing.Memory, Scratch: s.briefing.Scratch, Log: slog.Default(),
+		Self: int(o.Self), Memory: s.briefing.Memory, Scratch: s.briefing.Scratch, Log: cmp.Or(s.attempt.Log, slog.Default()),
+		Listener: s.attempt.Listener, Dial: s.attempt.Dial, Wrap: s.attempt.Wrap,
 	}
 	a.Commit = func(ctx context.Context, m *checkpoint.Manifest) error {
 		if o.Probation && m.Ref.Epoch == 1 && !wire.Pause(ctx, probation) {
