@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"runtime"
 	"runtime/debug"
 
@@ -11,9 +10,6 @@ import (
 	"github.com/tideway/tideway/worker"
 )
 
-// version is set by `make dist`. Any other build has what Go makes of its git tag or commit.
-var version string
-
 type release struct {
 	Version  string `json:"version"`
 	Protocol int    `json:"protocol"`
@@ -21,10 +17,11 @@ type release struct {
 	Platform string `json:"platform"`
 }
 
+// thisRelease has the version that Go made of the checkout's tag or commit.
 func thisRelease() release {
-	r := release{version, wire.Protocol, runtime.Version(), worker.Platform}
+	r := release{Protocol: wire.Protocol, Go: runtime.Version(), Platform: worker.Platform}
 	if info, ok := debug.ReadBuildInfo(); ok {
-		r.Version = cmp.Or(version, info.Main.Version)
+		r.Version = info.Main.Version
 	}
 	return r
 }
