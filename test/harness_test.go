@@ -16,7 +16,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -175,15 +174,8 @@ func (s *shell) cluster(name string, coordinators, workers int) *cluster {
 	})
 	s.must(err)
 	s.Cleanup(func() {
-		nodes.Close()
-		logs, _ := fs.Glob(os.DirFS(s.path(name)), "worker-*/logs/*") // The pattern is well formed.
-		for _, n := range nodes.Nodes() {
-			logs = append(logs, filepath.Base(n.Data)+".log")
-		}
-		for _, file := range logs {
-			if text, err := os.ReadFile(s.path(name, file)); err == nil && s.Failed() {
-				s.Logf("%s:\n%s", file, text[max(0, len(text)-4000):])
-			}
+		if nodes.Close(); s.Failed() {
+			s.Log(nodes.Logs(4000))
 		}
 	})
 	return &cluster{&shell{T: s.T, dir: s.dir, env: nodes.Env()}, nodes}
@@ -202,10 +194,9 @@ func (c *cluster) start(nodes ...*devcluster.Node) {
 
 func (c *cluster) leader() *devcluster.Node {
 	c.Helper()
-	list, err := c.Client.Nodes(c.Context(), nil)
+	leader, err := c.Leader(c.Context())
 	c.must(err)
-	leader := list.Nodes[slices.IndexFunc(list.Nodes, func(n *wire.Node) bool { return n.State == wire.Leader })]
-	return c.Coordinators[slices.IndexFunc(c.Coordinators, func(n *devcluster.Node) bool { return n.Name() == leader.Name })]
+	return leader
 }
 
 // until returns a job's record once that satisfies done.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -39,6 +40,16 @@ type Config struct {
 	WorkerArgs []string
 	// Output gets the nodes' logs too. It must be safe for concurrent use.
 	Output io.Writer
+	// Place, if set, gives the node with a data folder a machine of its own.
+	Place func(data string) Machine
+}
+
+// A Machine stands for one, as a network namespace does.
+type Machine struct {
+	// Address is where its node listens.
+	Address string
+	// Enter is a command that runs its arguments there, in its own process.
+	Enter []string
 }
 
 // A Cluster is for one goroutine. Its nodes end with this process, however that ends.
@@ -126,21 +137,58 @@ func (c *Cluster) Worker(name string) *Node {
 
 // NewCoordinator adds a coordinator, for the caller to start.
 func (c *Cluster) NewCoordinator(address string) *Node {
-	n := c.newNode(wire.CoordinatorRole, len(c.Coordinators), "--listen", address, "--storage", c.Storage())
-	n.Address, c.Coordinators = address, append(c.Coordinators, n)
+	n := c.newNode(wire.CoordinatorRole, len(c.Coordinators), address, "--storage", c.Storage())
+	c.Coordinators = append(c.Coordinators, n)
 	return n
 }
 
 // NewWorker adds a worker, for the caller to start.
 func (c *Cluster) NewWorker() *Node {
-	n := c.newNode(wire.WorkerRole, len(c.Workers), c.cfg.WorkerArgs...)
+	n := c.newNode(wire.WorkerRole, len(c.Workers), "", c.cfg.WorkerArgs...)
 	c.Workers = append(c.Workers, n)
 	return n
 }
 
-func (c *Cluster) newNode(role string, index int, args ...string) *Node {
+func (c *Cluster) newNode(role string, index int, address string, args ...string) *Node {
 	data := filepath.Join(c.cfg.Dir, fmt.Sprintf("%s-%d", role, index+1))
-	return &Node{cluster: c, Data: data, Args: append([]string{role, "--data", data, "--secret-file", c.cfg.SecretFile, "--tethered"}, args...)}
+	n := &Node{cluster: c, Data: data, Machine: Machine{Address: address}}
+	if c.cfg.Place != nil {
+		n.Machine = c.cfg.Place(data)
+	}
+	n.Args = []string{role, "--data", data, "--secret-file", c.cfg.SecretFile, "--tethered"}
+	if n.Address != "" {
+		n.Args = append(n.Args, "--listen", n.Address)
+	}
+	n.Args = append(n.Args, args...)
+	return n
+}
+
+// Leader returns the coordinator that leads.
+func (c *Cluster) Leader(ctx context.Context) (*Node, error) {
+	list, err := c.Client.Nodes(ctx, nil)
+	for _, got := range list.GetNodes() {
+		for _, n := range c.Coordinators {
+			if got.State == wire.Leader && got.Name == n.Name() {
+				return n, nil
+			}
+		}
+	}
+	return nil, cmp.Or(err, errors.New("none of these coordinators leads"))
+}
+
+// Logs returns the last bytes of each job's log and each node's, under their names.
+func (c *Cluster) Logs(last int) string {
+	files, _ := fs.Glob(os.DirFS(c.cfg.Dir), "worker-*/logs/*") // The pattern is well formed.
+	for _, n := range c.Nodes() {
+		files = append(files, filepath.Base(n.Data)+".log")
+	}
+	var all strings.Builder
+	for _, file := range files {
+		if text, err := os.ReadFile(filepath.Join(c.cfg.Dir, file)); err == nil {
+			fmt.Fprintf(&all, "%s:\n%s\n", file, text[max(0, len(text)-last):])
+		}
+	}
+	return all.String()
 }
 
 // Ready waits until every node that was started, and not stopped, has joined.

@@ -17,8 +17,10 @@ import (
 
 // A Node is a coordinator or a worker. It can be started again once it has ended.
 type Node struct {
-	// Data is its data folder, and Address a coordinator's address.
-	Data, Address string
+	// Data is its data folder.
+	Data string
+	// Machine has no address for a worker that chooses its own.
+	Machine
 	// Args is its command line, but for --join. Of a repeated flag the last counts.
 	Args []string
 
@@ -34,11 +36,11 @@ func (n *Node) Start() error {
 	if err != nil {
 		return err
 	}
-	args := slices.Clone(n.Args)
+	args := slices.Concat(n.Enter, []string{n.cluster.cfg.Binary}, n.Args)
 	if others := slices.DeleteFunc(n.cluster.Addresses(), func(a string) bool { return a == n.Address }); len(others) > 0 {
 		args = append(args, "--join", strings.Join(others, ","))
 	}
-	cmd := exec.CommandContext(context.Background(), n.cluster.cfg.Binary, args...)
+	cmd := exec.CommandContext(context.Background(), args[0], args[1:]...)
 	cmd.Env, cmd.SysProcAttr = wire.WithoutSettings(os.Environ()), ownGroup()
 	if cmd.Stderr = log; n.cluster.cfg.Output != nil {
 		cmd.Stderr = io.MultiWriter(log, n.cluster.cfg.Output)
@@ -55,7 +57,7 @@ func (n *Node) Start() error {
 	go func() {
 		_, _ = cmd.Wait(), log.Close() // ProcessState has more to say.
 		text := bytes.TrimSpace(n.Log())
-		exit(fmt.Errorf("the %s in %s ended (%s): %s", args[0], n.Data, cmd.ProcessState, text[bytes.LastIndexByte(text, '\n')+1:]))
+		exit(fmt.Errorf("the %s in %s ended (%s): %s", n.Args[0], n.Data, cmd.ProcessState, text[bytes.LastIndexByte(text, '\n')+1:]))
 	}()
 	return nil
 }
