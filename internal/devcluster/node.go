@@ -80,6 +80,14 @@ func (n *Node) Log() []byte {
 // Exited ends when the node's present process has. Its cause says why.
 func (n *Node) Exited() context.Context { return n.exited }
 
+// Died says why the node has ended, if it has and was not told to.
+func (n *Node) Died() error {
+	if !n.wanted {
+		return nil
+	}
+	return context.Cause(n.exited)
+}
+
 // Stop asks the node to end, and waits until it has.
 func (n *Node) Stop() { n.end(syscall.SIGTERM) }
 

@@ -30,6 +30,8 @@ func Postgres(t testing.TB) *Broker {
 	})...)
 	initdb.Dir = dir
 	finish(t, initdb)
+	// Clients may be in network namespaces that are joined to the server's.
+	must(t, os.WriteFile(filepath.Join(data, "pg_hba.conf"), []byte("host all all samenet scram-sha-256\n"), 0o600))
 	b.run(t, port, as[0], slices.Concat(as[1:], []string{
 		Program(t, "postgres"), "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-l", "-c", "ssl_cert_file=" + b.CA, "-c", "ssl_key_file=" + b.CA,
 	})...)
