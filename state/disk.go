@@ -31,8 +31,9 @@ type Disk struct {
 }
 
 // Badger maps its files, so a full disk kills the process with no error to
-// catch. Spilling stops while this much is still free.
-const reserve = 4 * valueLogSize
+// catch. All that makes it write checks first: spilling and collecting stop while
+// reserve is still free, and closing needs closingRoom.
+const reserve, closingRoom = 4 * valueLogSize, valueLogSize
 
 const valueLogSize = 32 << 20
 
@@ -73,7 +74,7 @@ func (d *Disk) collect(db *badger.DB) {
 			return
 		case <-time.After(pause):
 		}
-		if pause = time.Second; db.RunValueLogGC(0.7) == nil {
+		if pause = time.Second; d.checkRoom(0) == nil && db.RunValueLogGC(0.7) == nil {
 			pause = 0
 		}
 	}
@@ -88,12 +89,13 @@ func (d *Disk) checkRoom(bytes int64) error {
 	return err
 }
 
-// Close removes the folder. No task may be running.
+// Close removes the folder. No task may be running. If another program has left no
+// room to close Badger, it stays open until the process ends.
 func (d *Disk) Close() error {
 	close(d.closing)
 	d.running.Wait()
 	var err error
-	if d.opened.Load() {
+	if free, unknown := freeSpace(d.dir); d.opened.Load() && (free >= closingRoom || unknown != nil) {
 		db, _ := d.db()
 		err = db.Close()
 	}

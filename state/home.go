@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -167,8 +168,12 @@ func (s *Space) stale(id int64) bool {
 
 // fail names the step in an error.
 func (s *Space) fail(err error) error {
-	if err == nil {
-		return nil
+	if _, named := errors.AsType[stepError](err); err == nil || named {
+		return err
 	}
-	return fmt.Errorf("state of %q: %w", s.step, err)
+	return stepError{fmt.Errorf("state of %q: %w", s.step, err)}
 }
+
+type stepError struct{ error }
+
+func (e stepError) Unwrap() error { return e.error }

@@ -17,6 +17,9 @@ const (
 // crash matches the line with which Go, or its flag package, begins to give up.
 var crash = regexp.MustCompile(`^(panic: |fatal error: |flag provided but not defined|invalid value )`)
 
+// busError opens the line with which Go names the signal that a mapped file sends.
+const busError = "[signal SIGBUS"
+
 // An output splits what a process prints into lines, and keeps those that best
 // say why it ended: a crash's first, or else the last.
 type output struct {
@@ -63,6 +66,8 @@ func (o *output) lastWords() string {
 	switch {
 	case len(o.kept) == 0:
 		return ""
+	case o.crashed && slices.ContainsFunc(o.kept, func(line string) bool { return strings.HasPrefix(line, busError) }):
+		return ": a mapped file could not be written or read, so the worker's disk has filled up at a stroke, or is failing: check it"
 	case o.crashed || len(o.kept) == 1:
 		return ": " + strings.Join(o.kept, "\n")
 	default:

@@ -44,8 +44,9 @@ func TestADeadProcessIsQuoted(t *testing.T) {
 		"no such host":                   ": no such host",
 		"one\ntwo\n":                     ", after printing:\none\ntwo",
 		"noise\npanic: boom\n\nmain.f\n": ": panic: boom\nmain.f",
-		"panic: boom\n" + strings.Repeat("frame\n", 99): ": panic: boom" + strings.Repeat("\nframe", lastLines-1),
-		strings.Repeat("x", 1<<20):                      ": " + strings.Repeat("x", maxLine),
+		"panic: boom\n" + strings.Repeat("frame\n", 99):  ": panic: boom" + strings.Repeat("\nframe", lastLines-1),
+		"fatal error: fault\n[signal SIGBUS: bus error]": ": a mapped file could not be written or read, so the worker's disk has filled up at a stroke, or is failing: check it",
+		strings.Repeat("x", 1<<20):                       ": " + strings.Repeat("x", maxLine),
 	} {
 		o := output{each: func(line string) string { return line }}
 		for piece := range slices.Chunk([]byte(printed), 5) {
