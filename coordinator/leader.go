@@ -93,7 +93,9 @@ func (c *coordinator) lead(scope context.Context) error {
 	}
 	l.cluster, l.revision, l.machine = records.Cluster, records.Revision, machine.New(time.Now(), records.Jobs)
 	if l.cluster == "" {
-		if err := l.found(); err != nil {
+		if err := l.found(); scope.Err() != nil {
+			return errDeposed
+		} else if err != nil {
 			return err
 		}
 	}

@@ -26,16 +26,20 @@ func BinaryFile(sha256 string) string { return path.Join(Binaries, sha256) }
 
 // Mark notes in storage which cluster it belongs to.
 func Mark(ctx context.Context, storage blob.Store, cluster string) error {
-	return storage.Put(ctx, marker, []byte(cluster+"\n"))
+	return blob.Patient(storage).Put(ctx, marker, []byte(cluster+"\n"))
 }
 
-// Owner returns the cluster that storage belongs to, or "" if it has no marker.
+// Owner returns the cluster that storage belongs to, or "" if it has no marker. It
+// waits out any outage, so that a node which starts during one does not exit.
 func Owner(ctx context.Context, storage blob.Store) (string, error) {
-	id, err := storage.Get(ctx, marker, 0, 64)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("cannot read the cluster's storage %s: %w", blob.Show(storage, ""), err)
+	for {
+		switch id, err := blob.Patient(storage).Get(ctx, marker, 0, 64); {
+		case err == nil || errors.Is(err, fs.ErrNotExist):
+			return strings.TrimSpace(string(id)), nil
+		case ctx.Err() != nil || blob.Lasting(err):
+			return "", fmt.Errorf("cannot read the cluster's storage %s: %w", blob.Show(storage, ""), err)
+		}
 	}
-	return strings.TrimSpace(string(id)), nil
 }
 
 // Sees checks that this node has the same storage as the rest of its cluster.
