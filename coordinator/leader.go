@@ -248,7 +248,12 @@ func (l *leader) await(ctx context.Context, patience time.Duration, ready func(*
 // export writes the savepoint of a job that is not running.
 func (l *leader) export(e machine.Export) {
 	err := func() error {
-		manifest, from, err := origin(e.From).Load(l.scope)
+		from, err := blob.Open(e.From.Location)
+		if err != nil {
+			return err
+		}
+		from = blob.Patient(from)
+		manifest, err := origin(e.From).LoadFrom(l.scope, from)
 		if err != nil {
 			return err
 		}

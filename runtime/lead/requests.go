@@ -98,7 +98,7 @@ func (l *Lead) ask(ctx context.Context, to string, take func(*request)) (Epoch, 
 	if to != "" {
 		var err error
 		if r.to, err = l.Open(to); err == nil {
-			err = checkpoint.Vacant(ctx, r.to)
+			err = checkpoint.Vacant(ctx, blob.Patient(r.to))
 		}
 		if err != nil {
 			return Epoch{}, err
@@ -147,7 +147,7 @@ func (l *Lead) answer(m *checkpoint.Manifest, pending bool) {
 		// Only the savepoint that ends the job has nothing after it.
 		saved := *m
 		saved.Stopped = m.Finished || r == l.stop
-		l.background(func() error { return saved.Export(l.ctx, l.Store, r.to) }, func(err error) error {
+		l.background(func() error { return saved.Export(l.ctx, blob.Patient(l.Store), r.to) }, func(err error) error {
 			at := slices.Index(l.copying, m.Ref)
 			l.copying = slices.Delete(l.copying, at, at+1)
 			r.reply <- reply{Epoch{m, pending}, err}

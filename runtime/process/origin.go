@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tideway/tideway/checkpoint"
+	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/segment"
 	"github.com/tideway/tideway/state"
 )
@@ -24,6 +25,7 @@ func (r *Running) openOrigin(ctx context.Context) (*state.Origin, error) {
 			return nil, err
 		}
 	}
+	from = blob.Patient(from) // An outage is no reason to undo an upgrade, or to fail the job.
 	m, err := r.From.LoadFrom(ctx, from)
 	if err != nil {
 		return nil, err
