@@ -83,8 +83,8 @@ func (d *Disk) collect(db *badger.DB) {
 func (d *Disk) checkRoom(bytes int64) error {
 	free, err := freeSpace(d.dir)
 	if err == nil && free < reserve+bytes {
-		err = fmt.Errorf("the disk of %s has only %s free, and state has outgrown --memory: free some space, or raise --memory",
-			d.dir, humanize.IBytes(uint64(free)))
+		err = fmt.Errorf("the disk of %s has only %s free, of which %s must stay so, and state has outgrown --memory: free some space, or raise --memory",
+			d.dir, humanize.IBytes(uint64(free)), humanize.IBytes(reserve))
 	}
 	return err
 }
