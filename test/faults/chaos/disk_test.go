@@ -21,18 +21,16 @@ func TestAJobThatOutgrowsItsDiskStopsSaysWhyAndGoesOnOnceThereIsRoom(t *testing.
 	r := &rig{T: t, direct: string(storage)}
 	r.watch(fileSink(files))
 	r.start(r.direct, 1)
-	job := func(rate string) []string {
-		return []string{"--", "--seed", fmt.Sprint(*seed), "--rate", rate, "--files", files}
-	}
+	r.succeed("submit", binary("job"), "--checkpoint-interval", "200ms", "--", "--seed", fmt.Sprint(*seed), "--rate", "300", "--files", files)
 
-	state := disk(r.Workers[0].Data)
-	must(t, state.resize(192*mib))
-	said, err := r.tideway(append([]string{"submit", binary("job"), "--wait", "--checkpoint-interval", "1h"}, job("0")...)...)
-	if err == nil || crash.MatchString(said) || !strings.Contains(said, "audit failed") || !strings.Contains(said, "free some space, or raise --memory") {
-		t.Fatalf("got %v:\n%s", err, said)
+	// Spilling stops with 128 MiB free, so this leaves room for 4.
+	state := r.Workers[0].Data
+	must(t, disk(state).resize(int64(used(state))+132*mib))
+	j, _ := r.until("a failure", func(j *wire.Job, _ wire.Details) error { return unless(len(j.Failures) > 0, "there is none") })
+	if said := j.Failures[0].Message; !strings.Contains(said, "the disk of "+state) || !strings.Contains(said, "free some space, or raise --memory") {
+		t.Fatalf("the job failed with: %s", said)
 	}
-	must(t, state.resize(diskSize))
-	r.succeed(append([]string{"submit", binary("job"), "--checkpoint-interval", "100ms"}, job("100")...)...)
+	must(t, disk(state).resize(diskSize))
 	r.awaitOutput()
 
 	// This storage is a folder, where the other test's is S3.

@@ -13,6 +13,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"sync"
 	"syscall"
@@ -54,9 +55,11 @@ func TestMain(m *testing.M) {
 }
 
 func sandbox(dir string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	if flag.Parse(); *binaries == "" {
 		*binaries = dir // The sandbox has no way to the module proxy.
-		build := exec.CommandContext(context.Background(), "go", "build", "-ldflags=-s -w", "-o", dir, "../../../cmd/tideway", "./job")
+		build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", dir, "../../../cmd/tideway", "./job")
 		if said, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("%w: %s", err, said)
 		}
@@ -64,7 +67,7 @@ func sandbox(dir string) error {
 	// The shell stays, to reap the job processes of killed workers.
 	const script = `mount -t tmpfs tmpfs /run && ip link set lo up && "$@"; exit`
 	args := []string{"--net", "--mount", "--pid", "--mount-proc", "--kill-child", "sh", "-c", script, "sh"}
-	cmd := exec.CommandContext(context.Background(), "unshare", slices.Concat(args, os.Args, []string{"-binaries", *binaries})...)
+	cmd := exec.CommandContext(ctx, "unshare", slices.Concat(args, os.Args, []string{"-binaries", *binaries})...)
 	cmd.Env = append(os.Environ(), sandboxed+"=1", "TMPDIR="+dir)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return cmd.Run()
@@ -98,7 +101,7 @@ func background(t testing.TB, work func(context.Context)) (stop func()) {
 
 // patience is the deadline for new output after a fault heals, and for all else.
 // The longest pause before an attempt is 30 s, and the machine may be loaded.
-const patience = 2 * time.Minute
+const patience = 4 * time.Minute
 
 // eventually waits until check has no complaint. It ends a test that has failed.
 func eventually(t testing.TB, what string, check func() error) {
