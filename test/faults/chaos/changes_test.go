@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,10 +50,13 @@ func (r *rig) verifySavepoint(j *wire.Job) {
 	_, name, _ := strings.Cut(location, node.Savepoints+"/")
 	manifest, from, err := checkpoint.Origin{Location: r.store(node.Savepoints, name).URL()}.Load(r.Context())
 	must(r, err)
-	to, err := blob.Open(r.TempDir())
-	must(r, err)
-	must(r, manifest.Export(r.Context(), from, to))
+	must(r, manifest.Export(r.Context(), from, nowhere{from}))
 }
+
+// nowhere keeps nothing that it is given.
+type nowhere struct{ blob.Store }
+
+func (nowhere) Put(context.Context, string, []byte) error { return nil }
 
 // A request is a change that the CLI is following.
 type request struct {
@@ -131,15 +135,4 @@ func (r *rig) outcome(q *request) string {
 		return refused
 	}
 	return failed
-}
-
-// deleteSavepoints does what is their owner's to do.
-func (r *rig) deleteSavepoints() {
-	r.Helper()
-	store := r.store(node.Savepoints)
-	names, err := store.List(r.Context(), "")
-	must(r, err)
-	for _, name := range names {
-		must(r, store.Delete(r.Context(), name))
-	}
 }

@@ -115,7 +115,6 @@ func (r *rig) endure(b blow, length time.Duration, luck *rand.Rand) (res result)
 		if res.outcome = r.outcome(q); res.outcome == failed && !b.is(spoiling) || res.outcome == refused && !late {
 			r.Fatalf("the %s was %s:\n%s", b.change.name, res.outcome, q.said)
 		}
-		r.deleteSavepoints()
 	}
 	return res
 }

@@ -44,7 +44,7 @@ func TestAJobThatOutgrowsItsDiskStopsSaysWhyAndGoesOnOnceThereIsRoom(t *testing.
 }
 
 func TestADiskThatAnotherProgramFillsIsAnErrorAndNoCrash(t *testing.T) {
-	const size, after = 4 << 10, 4000
+	const size, after = 1 << 10, 20_000
 	storage := newDisk(t, t.TempDir())
 	var spilled float64
 	cfg := stream.Config{Storage: string(storage), Parallelism: 1, Memory: mib, CheckpointInterval: time.Hour}
