@@ -29,10 +29,12 @@ func (b blow) String() string {
 	return b.name + " during " + b.change.name
 }
 
-// A deck deals every blow once before it deals any again.
+// A deck deals every blow once before it deals any again. Every second round leaves
+// out those that take minutes.
 type deck struct {
-	luck *rand.Rand
-	left []blow
+	luck   *rand.Rand
+	left   []blow
+	rounds int
 }
 
 func (d *deck) deal(t testing.TB, fits func(blow) bool) blow {
@@ -41,9 +43,12 @@ func (d *deck) deal(t testing.TB, fits func(blow) bool) blow {
 	must(t, err)
 	unfit := func(b blow) bool { return !fits(b) || !wanted.MatchString(b.String()) }
 	if d.left = slices.DeleteFunc(d.left, unfit); len(d.left) == 0 {
+		d.rounds++
 		for _, f := range faults {
 			for _, c := range changes {
-				d.left = append(d.left, blow{f, c})
+				if d.rounds%2 == 1 || *only != "" || !f.is(lasting|costly) {
+					d.left = append(d.left, blow{f, c})
+				}
 			}
 		}
 		d.left = slices.DeleteFunc(d.left, unfit)

@@ -53,7 +53,11 @@ func newRig(t *testing.T) *rig {
 	r.direct, r.versions = r.storage.direct, [2]string{binary("job"), filepath.Join(dir, "job")}
 	sh(t, "cp %q %q; echo >>%[2]q", r.versions[0], r.versions[1])
 	r.start(r.storage.URL, 3)
-	r.succeed("submit", r.versions[0], "--parallelism", "3", "--checkpoint-interval", "400ms", "--",
+	interval := "1s"
+	if *soak > 0 {
+		interval = "500ms" // The Raft log is first cut after 2,048 entries.
+	}
+	r.succeed("submit", r.versions[0], "--parallelism", "3", "--checkpoint-interval", interval, "--",
 		"--seed", fmt.Sprint(*seed), "--rate", "100", "--files", files, "--kafka", r.kafka.Address, "--postgres", postgresURL(r.postgres))
 	r.awaitOutput()
 	return r

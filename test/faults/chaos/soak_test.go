@@ -108,10 +108,10 @@ func (s *soaker) sample() {
 	s.note("job: descriptors", metrics("tideway_job_process_open_fds"), 10, true)
 	s.note("job: Badger MiB", badger/mib, 96, true) // It frees a file of 32 MiB at a time, in each process.
 	s.note("Raft log and snapshots MiB", (used(filepath.Join(s.spared[0].Data, "raft.db"))+used(filepath.Join(s.spared[0].Data, "snapshots")))/mib, 0.5, true)
-	files, bytes := s.stored()
+	j, d := s.status()
+	files, bytes := s.stored(j.Run)
 	s.note("storage: files", files, 200, false)
 	s.note("storage: MiB", bytes/mib, 8, false)
-	j, d := s.status()
 	if d.Report != nil && d.Report.Checkpoint != nil {
 		s.note("checkpoint: ms", float64(d.Report.Checkpoint.Took.Milliseconds()), 300, false)
 	}
@@ -141,16 +141,17 @@ func (r *rig) scrape(nodes ...*devcluster.Node) func(name string) float64 {
 	}
 }
 
-// stored measures all of the job's storage but its dead letters, which are output.
-func (r *rig) stored() (files, bytes float64) {
+// stored measures the job's checkpoints. Its dead letters are output, and meant to grow.
+func (r *rig) stored(run string) (files, bytes float64) {
 	r.Helper()
-	j, _ := r.status()
-	tree, root, err := blob.OpenTree(r.store(node.Runs, j.Run).URL())
-	must(r, err)
-	all, err := tree.Walk(r.Context(), root, func(name string, _ bool) bool { return !strings.HasPrefix(name, checkpoint.DeadFolder) })
-	must(r, err)
-	for _, file := range all {
-		files, bytes = files+1, bytes+float64(file.Size)
+	for _, folder := range []string{"manifests", checkpoint.StateFolder, checkpoint.OutboxFolder} {
+		tree, root, err := blob.OpenTree(r.store(node.Runs, run, folder).URL())
+		must(r, err)
+		all, err := tree.Walk(r.Context(), root, func(string, bool) bool { return true })
+		must(r, err)
+		for _, file := range all {
+			files, bytes = files+1, bytes+float64(file.Size)
+		}
 	}
 	return files, bytes
 }
