@@ -13,7 +13,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tideway/tideway/internal/blob"
-	"github.com/tideway/tideway/internal/monitor"
 	"github.com/tideway/tideway/internal/node"
 	"github.com/tideway/tideway/internal/wire"
 )
@@ -73,9 +72,10 @@ func (c *coordinator) run(ctx context.Context, cfg Config) (err error) {
 func (c *coordinator) serve(stop context.Context, expect int) error {
 	server := wire.NewServer(c.Secret.TLS(), grpc.UnaryInterceptor(c.route))
 	wire.RegisterCoordinatorServer(server, c)
+	wire.RegisterDashboardServer(server, answerer{})
 	tasks, ctx := errgroup.WithContext(stop)
 	tasks.Go(func() error { return server.Serve(c.Listener) })
-	tasks.Go(func() error { return c.Monitor(ctx, monitor.Subject{Collect: c.collect, Ready: c.ready}) })
+	tasks.Go(func() error { return c.serveHTTP(ctx) })
 	tasks.Go(func() error { return c.Seek(ctx, c.addresses(), c.leaderless) })
 	tasks.Go(func() error { return c.enrol(ctx, expect) })
 	tasks.Go(func() error { return c.guard(ctx) })

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tideway/tideway/checkpoint"
+	"github.com/tideway/tideway/coordinator/dashboard"
 	"github.com/tideway/tideway/coordinator/machine"
 	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/node"
@@ -28,6 +29,7 @@ type leader struct {
 	revision uint64
 	events   chan event
 	unused   unusedBinaries
+	board    dashboard.Board
 
 	// lock is held from an event until Raft has its outcome, so whoever else
 	// takes it sees only what is replicated.
@@ -102,6 +104,8 @@ func (c *coordinator) lead(scope context.Context) error {
 	c.Log.Info("leading", "term", l.term)
 	l.tasks.Go(l.attend)
 	l.tasks.Go(l.keepHouse)
+	l.board.Cluster = reads{l}
+	l.tasks.Go(l.keepHistory)
 	c.leader.Store(l)
 	defer c.leader.Store(nil)
 	return l.loop()

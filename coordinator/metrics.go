@@ -78,8 +78,12 @@ func (c *coordinator) collect(emit monitor.Emit) {
 func (l *leader) survey() (jobs []*wire.Status, workers []*wire.Node, err error) {
 	err = l.view(func(m *machine.Cluster) error {
 		jobs, workers = m.Jobs(time.Now()), m.Workers()
+		reports := map[string][]byte{}
+		for _, p := range m.Reports() {
+			reports[p.Run] = p.Report
+		}
 		for _, s := range jobs {
-			s.Report = m.Report(s.Job.Run)
+			s.Report = reports[s.Job.Run]
 		}
 		return nil
 	})

@@ -170,10 +170,13 @@ func TestOnlyTheLeaderCountsJobsAndAMinorityIsNotReady(t *testing.T) {
 	})
 	survivor := "http://" + c.Addresses()[0]
 	c.comesToAnswer(http.StatusOK, survivor+"/readyz")
+	link := c.tideway("dashboard")
 	c.Coordinators[1].Kill()
 	c.Coordinators[2].Kill()
 	c.comesToAnswer(http.StatusServiceUnavailable, survivor+"/readyz")
 	c.answers(http.StatusOK, survivor+"/healthz")
+	page, token := c.linkFrom(strings.NewReader(link))
+	c.has(c.answers(http.StatusServiceUnavailable, page+"api/cluster", "Authorization", "Bearer "+token), "No leader answers")
 }
 
 func TestADirectRunIsMonitoredWhenAsked(t *testing.T) {

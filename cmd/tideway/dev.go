@@ -50,6 +50,7 @@ func dev(ctx context.Context, cfg devcluster.Config) error {
 	if cfg.Listen != defaultAddress {
 		say("Other commands need --address %s, or that in TIDEWAY_ADDRESS.", cfg.Listen)
 	}
+	sayDashboard(ctx, cfg.Listen, cluster.Client.Secret())
 	select {
 	case <-ctx.Done():
 		say("Stopping; jobs halt at a checkpoint.")

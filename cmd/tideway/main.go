@@ -49,7 +49,7 @@ Each flag is also a variable: --secret-file is TIDEWAY_SECRET_FILE, and so on.`,
 	}
 	cmd.SetFlagErrorFunc(explainFlag)
 	cmd.AddCommand(versionCommand())
-	group(cmd, "Run a cluster", demoCommand(), devCommand(), coordinatorCommand(), workerCommand(), nodesCommand())
+	group(cmd, "Run a cluster", demoCommand(), devCommand(), coordinatorCommand(), workerCommand(), nodesCommand(), dashboardCommand())
 	group(cmd, "Run a job", newCommand(), planCommand(), submitCommand(), waitCommand(), cancelCommand())
 	group(cmd, "Look at a job", jobsCommand(), statusCommand(), whyCommand(), logsCommand(), checkpointsCommand(), stateCommand(), deadLettersCommand(), profileCommand())
 	group(cmd, "Change a job", savepointCommand(), stopCommand(), restoreCommand(), rescaleCommand(), upgradeCommand())

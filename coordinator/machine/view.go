@@ -41,8 +41,15 @@ func (c *Cluster) Status(now time.Time, name string) (*wire.Status, error) {
 	return s, nil
 }
 
-// Report returns the latest report of a run that is known, if its attempt has sent one.
-func (c *Cluster) Report(run string) []byte { return c.runs[run].report }
+// Reports returns the latest report of each attempt that has sent one.
+func (c *Cluster) Reports() (all []*wire.Process) {
+	for _, j := range c.live {
+		if len(j.report) > 0 {
+			all = append(all, &wire.Process{Run: j.Run, Attempt: j.Attempts, Report: j.report})
+		}
+	}
+	return all
+}
 
 // Jobs returns the newest run of each name, by name.
 func (c *Cluster) Jobs(now time.Time) []*wire.Status {

@@ -40,6 +40,7 @@ var ErrUnreachable = errors.New("cannot reach the cluster")
 // A Client is safe for concurrent use. Its errors are fit to show to users.
 type Client struct {
 	wire.CoordinatorClient
+	wire.DashboardClient
 	secret *secret.Secret
 
 	mu sync.Mutex
@@ -60,9 +61,12 @@ func New(addresses []string, s *secret.Secret) (*Client, error) {
 		}
 	}
 	c := &Client{secret: s, addresses: slices.Clone(addresses), conns: map[string]*grpc.ClientConn{}}
-	c.CoordinatorClient = wire.NewCoordinatorClient(retrying{c: c})
+	c.CoordinatorClient, c.DashboardClient = wire.NewCoordinatorClient(retrying{c: c}), wire.NewDashboardClient(retrying{c: c})
 	return c, nil
 }
+
+// Secret is the one that the client holds.
+func (c *Client) Secret() *secret.Secret { return c.secret }
 
 // Close ends all calls.
 func (c *Client) Close() {

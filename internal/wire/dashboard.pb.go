@@ -26,7 +26,7 @@ const (
 // A Question names a part of the page.
 type Question struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "cluster", "job", "logs" or "letters".
+	// "cluster", "job", "hours", "logs" or "letters".
 	Topic string `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
 	// A job's name or run.
 	Job           string `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
@@ -78,7 +78,7 @@ func (x *Question) GetJob() string {
 	return ""
 }
 
-// An Answer is JSON, and empty if there is no such topic or job.
+// An Answer is JSON, in a form that only the page relies on.
 type Answer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Json          []byte                 `protobuf:"bytes,1,opt,name=json,proto3" json:"json,omitempty"`

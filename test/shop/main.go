@@ -29,9 +29,10 @@ var (
 )
 
 type order struct {
-	ID, Cents int64
-	Customer  string
-	At        time.Time
+	// An order and its payment share a ticket.
+	ID, Ticket, Cents int64
+	Customer          string
+	At                time.Time
 }
 
 // name is for what the job's author chose, and data for what only its users may see.
@@ -54,7 +55,7 @@ func main() { stream.Main("shop", build) }
 func build(job *stream.Job) {
 	fmt.Println(data("the shop is open"))
 	timed := stream.EventTime(func(o order) time.Time { return o.At }).MaxDelay(time.Second)
-	byID, byCustomer := func(o order) int64 { return o.ID }, func(o order) string { return o.Customer }
+	byTicket, byCustomer := func(o order) int64 { return o.Ticket }, func(o order) string { return o.Customer }
 	orders, payments := stream.Read(job, "orders", source{1}, timed), stream.Read(job, "payments", source{0.6}, timed)
 
 	large := job.Counter(`large "orders"`)
@@ -72,7 +73,7 @@ func build(job *stream.Job) {
 	}, nil)
 	stream.Write(stream.Filter(scored, func(o order) bool { return o.Cents > 9000 }), "alerts", sink(*hostile))
 
-	paid := stream.Join(stream.KeyBy(scored, byID), stream.KeyBy(payments, byID), "paid", stream.Tumbling(2*time.Second), func(o, _ order) order { return o })
+	paid := stream.Join(stream.KeyBy(scored, byTicket), stream.KeyBy(payments, byTicket), "paid", stream.Tumbling(2*time.Second), func(o, _ order) order { return o })
 	stream.Write(paid, "ledger", sink(false))
 	var merged []stream.Stream[order]
 	for region := range int64(*regions) {
@@ -127,8 +128,8 @@ func (r *reader) Read(ctx context.Context, b *stream.Batch[order]) (string, erro
 	}
 	now := time.Now()
 	tide := 1 + 0.25*math.Sin(float64(now.UnixMilli())/9000)
-	for range min(b.Room(), int(*rate*r.share*tide*pause.Seconds()/splits)) {
-		o := order{ID: r.next, Cents: rand.Int64N(10_000), Customer: data("acme"), At: now}
+	for i := range min(b.Room(), int(*rate*r.share*tide*pause.Seconds()/splits)) {
+		o := order{ID: r.next, Ticket: now.UnixMilli()/pause.Milliseconds()<<16 + int64(i)*splits + r.next%splits, Cents: rand.Int64N(10_000), Customer: data("acme"), At: now}
 		if rand.IntN(2) == 0 {
 			o.Customer = data(fmt.Sprint("customer-", rand.IntN(50_000)))
 		}
