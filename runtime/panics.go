@@ -31,6 +31,13 @@ func Catch(f func() error) (err error) {
 	return f()
 }
 
+// Panicked reports whether an error is a panic just as Catch gave it, to which no step
+// has yet put its name.
+func Panicked(err error) bool {
+	_, ok := err.(*Panic) //nolint:errorlint // a wrapped one has been named
+	return ok
+}
+
 // Each runs a loop over n records that may fail or panic at any one, at the cost
 // of one recovery per failure and none per record. The loop starts from *at and
 // keeps it current; it is started again after each record that failed is told of.

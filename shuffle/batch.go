@@ -11,13 +11,8 @@ import (
 	"github.com/tideway/tideway/internal/codec"
 )
 
-// Times are Unix nanoseconds. These two lie outside every real one.
-const (
-	// NoTime is the time of a record without one, and the first watermark.
-	NoTime = math.MinInt64
-	// EndOfTime is the watermark after the last record.
-	EndOfTime = math.MaxInt64
-)
+// NoTime is the time of a record without one. Real times are Unix nanoseconds.
+const NoTime = math.MinInt64
 
 // A Batch is the unit in which records move.
 type Batch[T any] struct {

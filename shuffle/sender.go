@@ -51,9 +51,9 @@ func (w *Wire[T]) Receive(m *Message, f func(*Batch[T]) error) (err error) {
 
 // A Sender gathers one task's records into a batch for each channel of an edge.
 type Sender[T any] struct {
-	*Outlet
-	wire *Wire[T]
-	open []*Batch[T]
+	Outlet *Outlet
+	wire   *Wire[T]
+	open   []*Batch[T]
 	// size estimates a record's bytes, from a sample of each batch.
 	size   int
 	sample int
@@ -79,7 +79,7 @@ func (s *Sender[T]) Weigh(b *Batch[T]) {
 
 // Add copies the records at some positions of a batch to a channel.
 func (s *Sender[T]) Add(to int, from *Batch[T], picks []int32) error {
-	limit := min(max(s.Room(to)/s.size, 1), MaxBatch)
+	limit := min(max(s.Outlet.Room(to)/s.size, 1), MaxBatch)
 	for len(picks) > 0 {
 		if s.open[to] == nil {
 			s.open[to] = s.wire.batch()
@@ -114,7 +114,7 @@ func (s *Sender[T]) release(to int) error {
 	b := s.open[to]
 	s.open[to] = nil
 	m := Message{batch: b, weight: int64(b.Len() * s.size)}
-	if s.channels[to].remote || s.wire.Encoded {
+	if s.Outlet.channels[to].remote || s.wire.Encoded {
 		var err error
 		if m.Bytes, err = s.encode(b); err != nil {
 			return err
@@ -123,7 +123,7 @@ func (s *Sender[T]) release(to int) error {
 		b.Reset()
 		s.wire.spare.Put(b)
 	}
-	return s.send(to, m)
+	return s.Outlet.send(to, m)
 }
 
 func (s *Sender[T]) encode(b *Batch[T]) ([]byte, error) {

@@ -3,6 +3,7 @@ package shuffle
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"testing"
 
@@ -98,7 +99,7 @@ func FuzzBatch(f *testing.F) {
 		f.Fatal(err)
 	}
 	var b Batch[string]
-	for _, r := range [][2]int64{{NoTime, NoTime}, {EndOfTime, 0}, {-5, 9}} {
+	for _, r := range [][2]int64{{NoTime, NoTime}, {math.MaxInt64, 0}, {-5, 9}} {
 		b.Add("record", r[0], r[1])
 		data, err := b.encode(nil, c)
 		var got Batch[string]

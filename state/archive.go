@@ -70,7 +70,7 @@ func (a *Archive[V]) Append(chain *Link, v V) error {
 func (a *Archive[V]) addVolume() error {
 	if n := len(a.volumes); n > 0 {
 		full := &a.volumes[n-1]
-		full.bytes = int64(volumeLen*(a.values.Size()+8)) + SampleHeap(full.Values[:], a.values.Shape)
+		full.bytes = int64(volumeLen*(a.values.Shape.Size()+8)) + SampleHeap(full.Values[:], a.values.Shape)
 		a.space.add(full.bytes)
 	}
 	if a.space.over() {
@@ -85,8 +85,8 @@ func (a *Archive[V]) addVolume() error {
 func (a *Archive[V]) spill() (err error) {
 	for target := a.space.used * 7 / 8; a.spilled < len(a.volumes) && (a.space.used > target || a.space.over()); a.spilled++ {
 		v := &a.volumes[a.spilled]
-		if a.block, err = own[Link]().AppendAll(a.block[:0], v.Links[:]); err == nil {
-			a.block, err = a.values.AppendAll(a.block, v.Values[:])
+		if a.block, err = own[Link]().Codec.AppendAll(a.block[:0], v.Links[:]); err == nil {
+			a.block, err = a.values.Codec.AppendAll(a.block, v.Values[:])
 		}
 		if err == nil {
 			v.at, err = a.space.home.shelf.put(a.block)
@@ -113,9 +113,9 @@ func (a *Archive[V]) volume(n int64) (_ *volumeData[V], err error) {
 	if a.block, err = a.space.home.shelf.get(a.block, v.at); err != nil {
 		return nil, a.space.fail(err)
 	}
-	rest, err := own[Link]().DecodeAll(a.block, a.read.Links[:])
+	rest, err := own[Link]().Codec.DecodeAll(a.block, a.read.Links[:])
 	if err == nil {
-		_, err = a.values.DecodeAll(rest, a.read.Values[:])
+		_, err = a.values.Codec.DecodeAll(rest, a.read.Values[:])
 	}
 	a.read.at = v.at
 	return a.read.volumeData, a.space.fail(err)
@@ -152,7 +152,7 @@ func (a *Archive[V]) Checkpoint() error {
 		}
 		values := v.Values[a.logged%volumeLen:]
 		values = values[:min(int64(len(values)), a.len-a.logged)]
-		if block, err = a.values.AppendAll(slices.Grow(block, len(values)), values); err != nil {
+		if block, err = a.values.Codec.AppendAll(slices.Grow(block, len(values)), values); err != nil {
 			return a.space.fail(err)
 		}
 		if a.logged += int64(len(values)); len(block) >= blockSize || a.logged == a.len {

@@ -64,4 +64,9 @@ func (a *account) add(bytes int64) {
 func (a *account) share() int64 { return a.budget.limit / max(1, a.budget.holders.Load()) }
 
 // over reports whether the holder should spill.
-func (a *account) over() bool { return a.budget.used.Load() > a.budget.limit && a.used > a.share() }
+func (a *account) over() bool { return a.overWith(0) }
+
+// overWith reports whether it would have to, if it took some more bytes.
+func (a *account) overWith(more int64) bool {
+	return a.budget.used.Load()+more > a.budget.limit && a.used+more > a.share()
+}

@@ -53,7 +53,7 @@ func (k chunkKey) hash() uint64 {
 }
 
 type chunks[E any] struct {
-	*Table[chunkKey, []E]
+	table *Table[chunkKey, []E]
 	owner *Owner
 	// The field had the chunks from first up to end when it was entered.
 	first, end int
@@ -69,14 +69,16 @@ func describeChunks[E any](name string) (graph.Table, error) {
 	if err != nil {
 		return graph.Table{}, err
 	}
-	return describe(name, graph.Entries, own[chunkKey]().Schema(), values), nil
+	return describe(name, graph.Entries, own[chunkKey]().Codec.Schema(), values), nil
 }
 
 func openChunks[E any](space *Space, owner *Owner) *chunks[E] {
-	return &chunks[E]{Table: NewTable(space, Keys[chunkKey]{Type: own[chunkKey](), Hash: chunkKey.hash}, own[[]E]()), owner: owner}
+	return &chunks[E]{table: NewTable(space, Keys[chunkKey]{Type: own[chunkKey](), Hash: chunkKey.hash}, own[[]E]()), owner: owner}
 }
 
-func (c *chunks[E]) restore(ctx context.Context) error { return c.Restore(ctx, nil) }
+func (c *chunks[E]) Settle() error                     { return c.table.Settle() }
+func (c *chunks[E]) Checkpoint() error                 { return c.table.Checkpoint() }
+func (c *chunks[E]) restore(ctx context.Context) error { return c.table.Restore(ctx, nil) }
 
 func (c *chunks[E]) key(n int) (chunkKey, uint64) {
 	k := chunkKey{Group: keygroup.Of(c.owner.Hash), N: n}
@@ -93,7 +95,7 @@ func (c *chunks[E]) key(n int) (chunkKey, uint64) {
 // fit in memory, so it settles as it goes; the table keeps any error.
 func (c *chunks[E]) get(n int) []E {
 	_ = c.Settle()
-	if chunk := c.Peek(c.key(n)); chunk != nil {
+	if chunk := c.table.Peek(c.key(n)); chunk != nil {
 		return *chunk
 	}
 	return nil
@@ -101,7 +103,7 @@ func (c *chunks[E]) get(n int) []E {
 
 func (c *chunks[E]) edit(n int) *[]E {
 	_ = c.Settle()
-	chunk, _ := c.Edit(c.key(n))
+	chunk, _ := c.table.Edit(c.key(n))
 	return chunk
 }
 
@@ -113,7 +115,7 @@ func (c *chunks[E]) keep(first, end int) {
 			continue
 		}
 		_ = c.Settle()
-		c.Delete(c.key(n))
+		c.table.Delete(c.key(n))
 	}
 }
 

@@ -25,7 +25,7 @@ func NewHeld[V any](space *Space) *Held[V] { return &Held[V]{space: space, value
 
 // Checkpoint replaces the logged values.
 func (h *Held[V]) Checkpoint(values []V) (err error) {
-	h.block, err = h.values.AppendAll(h.block[:0], values)
+	h.block, err = h.values.Codec.AppendAll(h.block[:0], values)
 	h.space.drop(0)
 	h.space.append(0, h.block)
 	return h.space.fail(err)

@@ -42,7 +42,7 @@ func KeyedTypeOf[S any, K comparable](keys Keys[K]) (KeyedType[K, S], error) {
 
 // Keyed is a table of structs, and the chunks of their fields.
 type Keyed[K comparable, S any] struct {
-	*Table[K, S]
+	Table  *Table[K, S]
 	fields []codec.Field[S, Field]
 	chunks []Chunks
 
@@ -56,8 +56,8 @@ func NewKeyed[K comparable, S any](home *Home, step string, t KeyedType[K, S]) *
 	k := &Keyed[K, S]{Table: NewTable(home.Space(step, keyedTable), t.Keys, t.Values), fields: t.fields}
 	k.owner.Key = func() string {
 		if k.encoded == "" {
-			b, _ := t.Keys.Append(k.keyBytes[:0], &k.key) // No key can fail to encode.
-			k.keyBytes, k.encoded = b, string(b)
+			b, _ := t.Keys.Codec.Append(k.Table.keyBytes[:0], &k.key) // No key can fail to encode.
+			k.Table.keyBytes, k.encoded = b, string(b)
 		}
 		return k.encoded
 	}

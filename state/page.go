@@ -3,7 +3,6 @@ package state
 import (
 	"bytes"
 	"encoding/binary"
-	"sort"
 )
 
 // A page is a table's entries for a range of hashes, as Badger holds them. It
@@ -36,15 +35,25 @@ func (p page) start(i int) int {
 	return int(binary.LittleEndian.Uint32(p.index[8*i-4:]))
 }
 
-// search looks for an encoded key. If it is missing, i is where it would go.
-func (p page) search(r uint32, key []byte) (i int, found bool) {
-	i = sort.Search(p.len(), func(i int) bool { return p.rank(i) >= r })
-	for ; i < p.len() && p.rank(i) == r; i++ {
-		if bytes.HasPrefix(p.entries[p.start(i)+1:], key) {
-			return i, true
+func (p page) entry(i int) []byte { return p.entries[p.start(i):p.start(i+1)] }
+
+// search returns the entry of an encoded key, or nil.
+func (p page) search(r uint32, key []byte) []byte {
+	// Ranks are spread evenly, so a guess is near.
+	first, last := p.rank(0), p.rank(p.len()-1)
+	i := int(uint64(min(max(r, first), last)-first) * uint64(p.len()) / (uint64(last-first) + 1))
+	for i > 0 && p.rank(i-1) >= r {
+		i--
+	}
+	for ; i < p.len() && p.rank(i) <= r; i++ {
+		if p.rank(i) < r {
+			continue
+		}
+		if entry := p.entry(i); bytes.HasPrefix(entry[1:], key) {
+			return entry
 		}
 	}
-	return i, false
+	return nil
 }
 
 // A pageBuilder is a page that grows, in order of rank.
@@ -57,20 +66,6 @@ func (b *pageBuilder) end(r uint32) {
 	b.index = binary.LittleEndian.AppendUint64(b.index, uint64(r)|uint64(len(b.entries))<<32)
 }
 
-// copy appends the entries of p from i up to j.
-func (b *pageBuilder) copy(p page, i, j int) {
-	if i >= j {
-		return
-	}
-	shift := uint64(len(b.entries)-p.start(i)) << 32
-	b.entries = append(b.entries, p.entries[p.start(i):p.start(j)]...)
-	at := len(b.index)
-	b.index = append(b.index, p.index[8*i:8*j]...)
-	for index := b.index[at:]; len(index) >= 8; index = index[8:] {
-		binary.LittleEndian.PutUint64(index, binary.LittleEndian.Uint64(index)+shift)
-	}
-}
-
 // bytes returns the stored form, after which b must be reset.
 func (b *pageBuilder) bytes() []byte {
 	n := uint32(b.len())
@@ -78,22 +73,9 @@ func (b *pageBuilder) bytes() []byte {
 	return b.entries
 }
 
-// cut returns where a page that begins at entry i of p should end. Pages come
-// out about even, and entries of equal rank stay together.
-func (p page) cut(i int) int {
-	size := func(j int) int { return p.start(j) - p.start(i) + 8*(j-i) }
-	left := size(p.len())
-	want := left / (left/pageSize + 1)
-	j := i + 1 + sort.Search(p.len()-i-1, func(n int) bool { return size(i+1+n) >= want })
-	for j < p.len() && p.rank(j) == p.rank(j-1) {
-		j++
-	}
-	return j
-}
-
 // A pageRef is what memory keeps of a page.
 type pageRef struct {
-	// from is the least rank that belongs in the page.
+	// from is the least rank in the page.
 	from uint32
 	at   stored
 	// filter is a Bloom filter of a byte a key, so that a new key costs no read.
@@ -119,9 +101,4 @@ func newPageRef(p page) pageRef {
 		*word |= mask
 	}
 	return r
-}
-
-// pageOf returns which of some pages a rank belongs in.
-func pageOf(pages []pageRef, r uint32) int {
-	return sort.Search(len(pages)-1, func(i int) bool { return pages[i+1].from > r })
 }

@@ -38,6 +38,8 @@ type Pane[K comparable, A Columnar] struct {
 	pieces []piece
 	// spilled counts the keys in pieces, and compacted those at the last merging.
 	spilled, compacted int
+	// sample has one in sampleEvery of those keys' hashes, once each.
+	sample map[uint64]struct{}
 
 	// unlogged has the blocks given since the last checkpoint, unless the log is
 	// to be written afresh.
@@ -85,7 +87,7 @@ func (ps *Panes[K, A]) Return(p *Partials[K, A]) {
 // block's keys and their hashes, which last until the next call.
 func (ps *Panes[K, A]) Absorb(start int64, block []byte) ([]K, []uint64, error) {
 	p := ps.pane(start)
-	if err := p.memory.absorb(block, p.memory.mergers, nil); err != nil {
+	if err := cmp.Or(ps.makeRoom(p, block), p.memory.absorb(block, p.memory.mergers, nil)); err != nil {
 		return nil, nil, ps.space.fail(err)
 	}
 	p.logged += len(ps.kind.batch)
@@ -244,7 +246,7 @@ func (ps *Panes[K, A]) Restore(ctx context.Context) error {
 				}
 			}
 		}
-		if err := p.memory.absorb(block, mergers, owned); err != nil {
+		if err := cmp.Or(ps.makeRoom(p, block), p.memory.absorb(block, mergers, owned)); err != nil {
 			return err
 		}
 		ps.measure(p)

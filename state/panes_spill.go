@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"encoding/binary"
 	"iter"
 	"math"
 	"slices"
@@ -42,32 +43,54 @@ func (ps *Panes[K, A]) Settle() error {
 			if err := ps.spill(p); err != nil {
 				return ps.space.fail(err)
 			}
+			p.memory = nil
+			ps.measure(p)
 		}
 	}
 	return ps.space.fail(ps.space.home.shelf.flush())
 }
 
+// makeRoom spills a large pane that a block would make double past the budget. The
+// pane then fills the same memory again, which costs less than growing it anew.
+func (ps *Panes[K, A]) makeRoom(p *Pane[K, A], block []byte) error {
+	count, _ := binary.Uvarint(block)
+	if m := p.memory; count <= uint64(cap(m.Entries)-len(m.Entries)) || p.bytes < ps.space.share()/8 || !ps.space.overWith(p.bytes) {
+		return nil
+	}
+	err := ps.spill(p)
+	p.memory.Reset()
+	return cmp.Or(err, ps.space.home.shelf.flush())
+}
+
+// spill writes out a pane's memory, which the caller then empties.
 func (ps *Panes[K, A]) spill(p *Pane[K, A]) error {
 	ps.logGiven(p)
 	if err := ps.write(p, p.memory); err != nil {
 		return err
 	}
-	p.memory = nil
-	ps.measure(p)
-	// A pane that stays open may spill the same keys again and again.
-	const growth = 8
+	// Merging pays if the same keys spill again and again. Else it only keeps down the
+	// number of pieces that overlap a pass.
+	const few, repeats, growth = 1 << 16, 4, 64
 	if p.compacted == 0 {
-		p.compacted = max(p.spilled, 1<<16)
-	} else if p.spilled > growth*p.compacted {
+		p.compacted = max(p.spilled, few)
+	} else if p.spilled > min(repeats*max(len(p.sample)*sampleEvery, few), growth*p.compacted) {
 		return ps.compact(p)
 	}
 	return nil
 }
 
+const sampleEvery = 1024
+
 // write adds partials to a pane's pieces.
 func (ps *Panes[K, A]) write(p *Pane[K, A], from *Partials[K, A]) error {
+	if p.sample == nil {
+		p.sample = map[uint64]struct{}{}
+	}
 	for i := range from.Entries {
-		ps.sorter.Add(from.Entries[i].Hash >> rangeShift)
+		hash := from.Entries[i].Hash
+		if ps.sorter.Add(hash >> rangeShift); hash>>8%sampleEvery == 0 {
+			p.sample[hash] = struct{}{}
+		}
 	}
 	p.spilled += len(from.Entries)
 	each := from.bytes()/int64(max(1, len(from.Entries))) + 1

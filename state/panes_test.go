@@ -26,7 +26,7 @@ func (s *sums) Merge(slots []int32, from Column, fromSlots []int32) {
 
 func (s *sums) Encode(dst []byte, slots []int32) (_ []byte, err error) {
 	for i := 0; i < len(slots) && err == nil; i++ {
-		dst, err = ints.Append(dst, &(*s)[slots[i]])
+		dst, err = ints.Codec.Append(dst, &(*s)[slots[i]])
 	}
 	return dst, err
 }
@@ -34,7 +34,7 @@ func (s *sums) Encode(dst []byte, slots []int32) (_ []byte, err error) {
 func (s *sums) Merger(*codec.Schema) (Merger, error) {
 	return func(slots []int32, src []byte) (err error) {
 		for i, v := 0, 0; i < len(slots) && err == nil; i++ {
-			if src, err = ints.Decode(src, &v); slots[i] >= 0 {
+			if src, err = ints.Codec.Decode(src, &v); slots[i] >= 0 {
 				(*s)[slots[i]] += v
 			}
 		}
@@ -42,7 +42,7 @@ func (s *sums) Merger(*codec.Schema) (Merger, error) {
 	}, nil
 }
 
-var sumColumns = []graph.Column{{Name: "sum", Schema: ints.Schema()}}
+var sumColumns = []graph.Column{{Name: "sum", Schema: ints.Codec.Schema()}}
 
 func newSums(h *Home, keys Keys[int]) *Panes[int, *sums] {
 	return NewPanes(h.Space(modelStep, "panes"), keys, sumColumns, func() *sums { return new(sums) })

@@ -63,7 +63,7 @@ var errBlock = errors.New("malformed block of partial aggregates")
 
 // AppendPartials appends a block of keys and their slots in some columns.
 func AppendPartials[K comparable](dst []byte, t Keys[K], keys []K, columns []Column, slots []int32) ([]byte, error) {
-	dst, err := t.AppendAll(binary.AppendUvarint(dst, uint64(len(keys))), keys)
+	dst, err := t.Codec.AppendAll(binary.AppendUvarint(dst, uint64(len(keys))), keys)
 	for _, c := range columns {
 		if err != nil {
 			break
@@ -148,7 +148,7 @@ func (p *Partials[K, A]) absorb(block []byte, mergers []Merger, keep Filter[K]) 
 		return errBlock
 	}
 	p.expect(int(count))
-	block, err := p.keys.DecodeAll(block[n:], p.batch)
+	block, err := p.keys.Codec.DecodeAll(block[n:], p.batch)
 	if err != nil {
 		return err
 	}
@@ -180,7 +180,7 @@ func (p *Partials[K, A]) absorb(block []byte, mergers []Merger, keep Filter[K]) 
 
 func (p *Partials[K, A]) bytes() int64 {
 	bytes := p.Bytes(p.entry)
-	if !p.keys.Flat() {
+	if !p.keys.Shape.Flat() {
 		bytes += SampleHeap(p.Entries, p.entry)
 	}
 	for _, c := range p.columns {
@@ -194,7 +194,7 @@ func SampleHeap[V any](values []V, shape *codec.Shape[V]) int64 {
 	if len(values) == 0 || shape.Flat() {
 		return 0
 	}
-	const samples = 32
+	samples := min(len(values)/32+4, 32)
 	var bytes, n int64
 	for i := 0; i < len(values); i += len(values)/samples + 1 {
 		bytes += int64(shape.Heap(&values[i]))

@@ -78,10 +78,10 @@ func (q *Queue[V]) Push(at int64, v V) {
 // bytes counts a value twice, and the sorter's part, since sorting copies.
 func (q *Queue[V]) bytes(item *Timed[V]) int64 {
 	const sorting = 36
-	if q.items.Flat() {
-		return int64(2*q.items.Size() + sorting)
+	if q.items.Shape.Flat() {
+		return int64(2*q.items.Shape.Size() + sorting)
 	}
-	return int64(2*q.items.Size() + sorting + q.items.Heap(item))
+	return int64(2*q.items.Shape.Size() + sorting + q.items.Shape.Heap(item))
 }
 
 // Next returns the least time in the queue, or math.MaxInt64.
@@ -156,7 +156,7 @@ func (q *Queue[V]) refill(r *run[V]) (err error) {
 	}
 	q.space.home.shelf.delete(b.at)
 	r.blocks, r.items, r.next = r.blocks[1:], slices.Grow(r.items[:0], b.n)[:b.n], 0
-	_, err = q.items.DecodeAll(q.block, r.items)
+	_, err = q.items.Codec.DecodeAll(q.block, r.items)
 	return err
 }
 
@@ -205,7 +205,7 @@ func (q *Queue[V]) encode(items []Timed[V], size int, f func(head int64, n int) 
 	for len(items) > 0 {
 		n := 0
 		for q.block = q.block[:0]; n < len(items) && len(q.block) < size; n++ {
-			if q.block, err = q.items.Append(q.block, &items[n]); err != nil {
+			if q.block, err = q.items.Codec.Append(q.block, &items[n]); err != nil {
 				return err
 			}
 		}

@@ -4,7 +4,7 @@ package state
 // has the field, and the chunk's number.
 func ChunkOwner(stored []byte) (owner []byte, n int, err error) {
 	var k chunkKey
-	_, err = own[chunkKey]().Decode(stored, &k)
+	_, err = own[chunkKey]().Codec.Decode(stored, &k)
 	return []byte(k.Owner), k.N, err
 }
 
@@ -12,7 +12,7 @@ func ChunkOwner(stored []byte) (owner []byte, n int, err error) {
 // expiry or nil.
 func StoredTimers(stored []byte) (timers []int64, expiry *int64, err error) {
 	var a alarms
-	if _, err := own[alarms]().Decode(stored, &a); err != nil {
+	if _, err := own[alarms]().Codec.Decode(stored, &a); err != nil {
 		return nil, nil, err
 	}
 	if a.First != never {

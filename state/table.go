@@ -14,7 +14,7 @@ import (
 
 // A Table holds a value per key. Each key group has its own index, so growing,
 // spilling and checkpointing all go a small piece at a time. The index is a
-// write-back cache over the group's pages in Badger.
+// write-back cache over the group's layers of pages in Badger.
 //
 // A pointer to a value lasts until the table's next call. A failure to read
 // Badger surfaces in Settle, which must come before results are passed on.
@@ -33,14 +33,13 @@ type Table[K comparable, V any] struct {
 	paged  bool
 	err    error
 
-	page            page // the last one read
-	pageAt          stored
+	pager           pager
 	block, keyBytes []byte
-	wanted          K
-	merged, piece   pageBuilder
+	evicted         pageBuilder
 	changed         []int32
 	sorter          radix.Sorter
 	warming         []uint32
+	warmth          uint64 // keeps loads from being optimised away
 }
 
 type group[K comparable, V any] struct {
@@ -53,7 +52,7 @@ type group[K comparable, V any] struct {
 	// rewrite is set while the group's log is not worth adding to.
 	rewrite bool
 
-	pages       []pageRef
+	layers      layers
 	live, dead  int // keys with a value, here or in pages; entries that could go
 	logged      int
 	bytes, heap int64
@@ -70,15 +69,15 @@ const (
 
 // DescribeTable describes the table that NewTable makes.
 func DescribeTable[K comparable, V any](name string, keys Keys[K], values Type[V]) graph.Table {
-	return describe(name, graph.Entries, keys.Schema(), values)
+	return describe(name, graph.Entries, keys.Codec.Schema(), values)
 }
 
 // NewTable returns an empty table.
 func NewTable[K comparable, V any](space *Space, keys Keys[K], values Type[V]) *Table[K, V] {
 	owned := space.home.groups
 	t := &Table[K, V]{
-		space: space, keys: keys, values: values, entry: codec.ShapeOf[Entry[K, V]](), flat: keys.Flat() && values.Flat(),
-		groups: make([]group[K, V], owned.Hi-owned.Lo), first: owned.Lo,
+		space: space, keys: keys, values: values, entry: codec.ShapeOf[Entry[K, V]](), flat: keys.Shape.Flat() && values.Shape.Flat(),
+		groups: make([]group[K, V], owned.Hi-owned.Lo), first: owned.Lo, pager: pager{space: space},
 	}
 	for i := range t.groups {
 		t.groups[i].rewrite = true
@@ -108,8 +107,8 @@ func (t *Table[K, V]) Owns(hashes []uint64) bool {
 
 func (t *Table[K, V]) group(hash uint64) *group[K, V] { return &t.groups[keygroup.Of(hash)-t.first] }
 
-// Warm brings the entries of some hashes into the processor's cache. The loads
-// do not depend on each other, so their misses overlap.
+// Warm brings the entries of some hashes, and what they point to, into the processor's
+// cache. The loads of each pass do not depend on each other, so their misses overlap.
 func (t *Table[K, V]) Warm(hashes []uint64) {
 	const fitsCache = 8 << 10
 	if t.live < fitsCache {
@@ -126,7 +125,12 @@ func (t *Table[K, V]) Warm(hashes []uint64) {
 	}
 	for i, hash := range hashes {
 		if entries := t.group(hash).Entries; len(entries) > 0 {
-			t.warming[i] = uint32(entries[t.warming[i]].Hash)
+			t.warmth += entries[t.warming[i]].Hash
+		}
+	}
+	for i := 0; i < len(hashes) && !t.flat; i++ {
+		if entries := t.group(hashes[i]).Entries; len(entries) > 0 {
+			t.warmth += t.entry.Touch(&entries[t.warming[i]])
 		}
 	}
 }

@@ -23,13 +23,13 @@ var errEntry = errors.New("malformed entry")
 
 func (t *Table[K, V]) appendEntry(dst []byte, e *Entry[K, V]) ([]byte, error) {
 	if e.Hash&isDead != 0 {
-		return t.keys.Append(append(dst, markDead), &e.Key)
+		return t.keys.Codec.Append(append(dst, markDead), &e.Key)
 	}
-	dst, err := t.keys.Append(append(dst, markLive), &e.Key)
+	dst, err := t.keys.Codec.Append(append(dst, markLive), &e.Key)
 	if err != nil {
 		return dst, err
 	}
-	return t.values.Append(dst, &e.Val)
+	return t.values.Codec.Append(dst, &e.Val)
 }
 
 // Checkpoint logs what changed since the last one.
@@ -82,19 +82,17 @@ func (t *Table[K, V]) logDirty(i int, having uint64) error {
 	return nil
 }
 
-// logAll starts a group's log afresh: its pages as they are, then what memory
-// has on top of them.
+// logAll starts a group's log afresh: its layers, then what memory has on top of them.
 func (t *Table[K, V]) logAll(i int) error {
 	g := &t.groups[i]
 	t.space.drop(int64(t.first + i))
 	g.logged, g.rewrite = 0, false
-	for _, ref := range g.pages {
-		p, err := t.read(ref)
-		if err != nil {
-			return err
-		}
-		t.space.append(int64(t.first+i), p.entries)
-		g.logged += p.len()
+	if err := t.pager.merge(g.layers, 0, page{}, func(b *pageBuilder) error {
+		t.space.append(int64(t.first+i), b.entries)
+		g.logged += b.len()
+		return nil
+	}); err != nil {
+		return err
 	}
 	for n := range g.Entries {
 		e := &g.Entries[n]
@@ -154,7 +152,7 @@ func (t *Table[K, V]) Restore(ctx context.Context, loaded func(K, *V) error) err
 }
 
 func (t *Table[K, V]) restoreEntry(block []byte, key *K, values *codec.Codec[V], loaded func(K, *V) error) ([]byte, error) {
-	rest, err := t.keys.Decode(block[1:], key)
+	rest, err := t.keys.Codec.Decode(block[1:], key)
 	if err != nil {
 		return nil, err
 	}

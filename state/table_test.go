@@ -71,7 +71,7 @@ func TestListsAndDictsAreSlicesAndMaps(t *testing.T) {
 		var model [6]plainFields
 		call := func(key int, f func(*fields, *plainFields)) {
 			s, hash := w.of(key)
-			v, _ := s.Edit(key, hash)
+			v, _ := s.Table.Edit(key, hash)
 			s.Enter(key, hash, v)
 			f(v, &model[key])
 			s.Leave(v)
@@ -91,10 +91,8 @@ func TestListsAndDictsAreSlicesAndMaps(t *testing.T) {
 			call(key, func(v *fields, _ *plainFields) { *v = fields{} })
 		}
 		for _, s := range w.tasks {
-			for _, chunks := range s.chunks {
-				if n := chunks.(interface{ Len() int }).Len(); n != 0 {
-					w.Errorf("%d chunks outlive their fields", n)
-				}
+			if n := s.chunks[0].(*chunks[int]).table.Len() + s.chunks[1].(*dictChunks[int, int]).table.Len(); n != 0 {
+				w.Errorf("%d chunks outlive their fields", n)
 			}
 		}
 	})

@@ -7,8 +7,10 @@ import (
 
 // A Type is how to store values of a Go type, and how much memory they take.
 type Type[V any] struct {
-	*codec.Codec[V]
-	*codec.Shape[V]
+	// These are named, here and in other generic types, since each method of an embedded
+	// field is compiled again in every job, for every type.
+	Codec *codec.Codec[V]
+	Shape *codec.Shape[V]
 }
 
 // TypeOf returns V's type, or why V cannot be stored.
@@ -45,5 +47,5 @@ func own[V any]() Type[V] {
 }
 
 func describe[V any](name string, layout graph.Layout, key *codec.Schema, values Type[V]) graph.Table {
-	return graph.Table{Name: name, Layout: layout, Key: key, Columns: []graph.Column{{Name: name, Schema: values.Schema()}}}
+	return graph.Table{Name: name, Layout: layout, Key: key, Columns: []graph.Column{{Name: name, Schema: values.Codec.Schema()}}}
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/tideway/tideway/connectors/file"
 	"github.com/tideway/tideway/connectors/format"
@@ -18,6 +19,7 @@ type trial struct {
 	job           *stream.Job
 	events, keys  int64
 	rate          float64
+	window        time.Duration
 	input, output string
 }
 
@@ -39,6 +41,7 @@ func main() {
 	flag.Int64Var(&t.events, "events", 1_000_000, "size of the input")
 	flag.Int64Var(&t.keys, "keys", 100_000, "number of keys")
 	flag.Float64Var(&t.rate, "rate", 100_000, "`events` a second, for a probe")
+	flag.DurationVar(&t.window, "window", 10*time.Second, "size of windows and gap of sessions, at 100,000 events a second")
 	flag.StringVar(&t.input, "input", "", "`folder` that a trial of writing has filled")
 	flag.StringVar(&t.output, "output", "", "`folder` for the result")
 	stream.Main("trials", func(job *stream.Job) {

@@ -20,8 +20,6 @@ type order struct {
 	Page                  string
 }
 
-const window = 10 * time.Second
-
 func draw(i int64) uint64 {
 	x := uint64(i+1) * 0x9E3779B97F4A7C15
 	x = (x ^ x>>32) * 0xD6E8FEB86659FD93
@@ -29,7 +27,7 @@ func draw(i int64) uint64 {
 }
 
 func (t trial) source(name string, events, salt int64) stream.Stream[order] {
-	pages := make([]string, t.keys)
+	pages := make([]string, min(t.keys, 100_000))
 	for i := range pages {
 		pages[i] = fmt.Sprintf("https://shop.example/catalogue/garden-and-outdoor/furniture/item?utm_source=newsletter&id=%d", i)
 	}
@@ -37,7 +35,7 @@ func (t trial) source(name string, events, salt int64) stream.Stream[order] {
 		r := draw(i + salt)
 		o.At = time.UnixMicro(1_767_225_600_000_000 + 10*i - int64(r>>45)%500_000).UTC()
 		o.Customer, o.Item, o.Cents = int64(r>>8&0xFFFFFFF)%t.keys, int64(r&0xFF), int64(r>>36)%10_000
-		o.Page = pages[o.Customer]
+		o.Page = pages[o.Customer%int64(len(pages))]
 	}))
 }
 
@@ -52,7 +50,12 @@ func item(o order) int64     { return o.Item }
 func cents(o order) int64    { return o.Cents }
 
 func windowed[K comparable, R any](t trial, in stream.Stream[order], key func(order) K, agg stream.Aggregator[order, R]) {
-	tally(t, stream.Aggregate(stream.KeyBy(in, key), "windows", stream.Tumbling(window), agg))
+	tally(t, stream.Aggregate(stream.KeyBy(in, key), "windows", stream.Tumbling(t.window), agg))
+}
+
+func joined(t trial, m stream.Match) {
+	a, b := stream.KeyBy(t.source("orders", t.events/2, 0), customer), stream.KeyBy(t.source("payments", t.events/2, t.events), customer)
+	tally(t, stream.Join(a, b, "paid", m, func(a, b order) int64 { return a.Cents - b.Cents }))
 }
 
 // unordered reads files whose records are in no order, so that windows close at the end.
@@ -108,7 +111,7 @@ var workloads = map[string]func(trial){
 		tally(t, stream.Process(stream.KeyBy(t.orders(), customer), "due",
 			func(s *due, c *stream.Context[int64, int64], o order) error {
 				s.Open++
-				c.SetTimer(stream.Timer{At: o.At.Add(window)})
+				c.SetTimer(stream.Timer{At: o.At.Add(t.window)})
 				return nil
 			}, func(s *due, c *stream.Context[int64, int64], _ stream.Timer) error {
 				s.Open--
@@ -116,10 +119,11 @@ var workloads = map[string]func(trial){
 				return nil
 			}))
 	},
-	"interval-join": func(t trial) {
-		a, b := stream.KeyBy(t.source("orders", t.events/2, 0), customer), stream.KeyBy(t.source("payments", t.events/2, t.events), customer)
-		tally(t, stream.Join(a, b, "paid", stream.Between(0, time.Second), func(a, b order) int64 { return a.Cents - b.Cents }))
+	"sessions": func(t trial) {
+		tally(t, stream.Aggregate(stream.KeyBy(t.orders(), customer), "visits", stream.Sessions(t.window), stream.Sum(cents)))
 	},
+	"interval-join": func(t trial) { joined(t, stream.Between(0, t.window/10)) },
+	"window-join":   func(t trial) { joined(t, stream.Tumbling(t.window)) },
 	"async": func(t trial) {
 		tally(t, stream.Async(t.orders(), "look up", stream.AsyncConfig{}, func(_ context.Context, o order) (int64, error) { return o.Cents, nil }))
 	},

@@ -41,20 +41,32 @@ type Codec[T any] struct {
 	schema      *Schema
 }
 
-var codecs sync.Map // reflect.Type of T → *Codec[T]
+var codecs sync.Map // reflect.Type → *compiled
 
-// For returns the codec of T, or an error that names the field that cannot be encoded and the fix.
-func For[T any]() (*Codec[T], error) {
-	t := reflect.TypeFor[T]()
+type compiled struct {
+	plan   *plan
+	schema *Schema
+}
+
+func compiledFor(t reflect.Type) (*compiled, error) {
 	c, ok := codecs.Load(t)
 	if !ok {
 		p, err := compiler{}.compile(t, t.String())
 		if err != nil {
 			return nil, err
 		}
-		c, _ = codecs.LoadOrStore(t, &Codec[T]{write: p, read: p, schema: describe(p)})
+		c, _ = codecs.LoadOrStore(t, &compiled{p, describe(p)})
 	}
-	return c.(*Codec[T]), nil
+	return c.(*compiled), nil
+}
+
+// For returns the codec of T, or an error that names the field that cannot be encoded and the fix.
+func For[T any]() (*Codec[T], error) {
+	c, err := compiledFor(reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	return &Codec[T]{write: c.plan, read: c.plan, schema: c.schema}, nil
 }
 
 // Append adds *v to dst as exactly one MessagePack value. On error it returns dst unextended.

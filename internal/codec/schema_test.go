@@ -25,7 +25,7 @@ func TestSchemaIsPlainData(t *testing.T) {
 
 	c, err := codecOf[fuzzed](t).Reading(&fromJSON)
 	check(t, err)
-	same(t, c == codecOf[fuzzed](t), true)
+	same(t, c.read == c.write, true)
 }
 
 func TestSchemaEqualIgnoresGoNames(t *testing.T) {

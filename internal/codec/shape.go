@@ -34,6 +34,10 @@ func (s *Shape[T]) Heap(v *T) int {
 	return m.heap(s.layout, borrow(v))
 }
 
+// Touch reads the start of each string and slice in *v, which brings it into the processor's cache.
+// The caller must use the result, which means nothing.
+func (s *Shape[T]) Touch(v *T) uint64 { return s.layout.touch(borrow(v)) }
+
 // Clone returns a deep copy of *v. What the shape does not look at is copied as by assignment.
 func (s *Shape[T]) Clone(v *T) T {
 	out := *v
@@ -60,6 +64,7 @@ type layout struct {
 	len       int // of an array
 	key, elem *layout
 	parts     []part
+	leads     []uintptr // where its strings and slices are, but for those in arrays
 }
 
 // A part is a struct's field.
@@ -87,14 +92,20 @@ func (s surveyor) survey(t reflect.Type) *layout {
 	}
 	l := &layout{kind: followedKind(t), typ: t, size: t.Size(), time: isTime(t)}
 	l.deep, l.shared = holds(t)
-	s[t] = l
+	if s[t] = l; l.kind == reflect.String || l.kind == reflect.Slice && t.Elem().Size() > 0 {
+		l.leads = []uintptr{0}
+	}
 	switch l.kind {
 	case reflect.Array:
 		l.len, l.elem = t.Len(), s.survey(t.Elem())
 	case reflect.Struct:
 		for f := range t.Fields() {
 			if followed(f) {
-				l.parts = append(l.parts, part{f.Offset, s.survey(f.Type)})
+				p := part{f.Offset, s.survey(f.Type)}
+				l.parts = append(l.parts, p)
+				for _, lead := range p.leads {
+					l.leads = append(l.leads, p.offset+lead)
+				}
 			}
 		}
 	case reflect.Map:
@@ -153,6 +164,16 @@ func isHandle(t reflect.Type) bool {
 		}
 	}
 	return false
+}
+
+func (l *layout) touch(v unsafe.Pointer) (sum uint64) {
+	for _, lead := range l.leads {
+		// A slice begins as a string does.
+		if s := *(*string)(unsafe.Add(v, lead)); len(s) > 0 {
+			sum += uint64(s[0])
+		}
+	}
+	return sum
 }
 
 func (l *layout) isZero(v unsafe.Pointer) bool {

@@ -38,13 +38,20 @@ type File struct {
 }
 
 // A Builder gathers blocks in memory. Its zero value is empty.
-type Builder struct{ data, index []byte }
+type Builder struct {
+	data, index []byte
+	// last is the size of the file before. The next is likely to be as large.
+	last int
+}
 
 // NewBuilder returns a builder that writes over buf.
 func NewBuilder(buf []byte) Builder { return Builder{data: buf[:0]} }
 
 // Add copies a block in.
 func (b *Builder) Add(tag uint64, block []byte) {
+	if b.data == nil {
+		b.data = make([]byte, 0, b.last+b.last/8)
+	}
 	b.data = append(b.data, block...)
 	b.index = binary.AppendUvarint(b.index, tag)
 	b.index = binary.AppendUvarint(b.index, uint64(len(block)))
@@ -60,7 +67,7 @@ func (b *Builder) Finish() []byte {
 	file = binary.LittleEndian.AppendUint32(file, uint32(len(b.index)))
 	file = binary.LittleEndian.AppendUint32(file, crc32.Checksum(b.index, castagnoli))
 	file = binary.LittleEndian.AppendUint32(file, version)
-	*b = Builder{}
+	*b = Builder{last: len(file)}
 	return append(file, magic...)
 }
 

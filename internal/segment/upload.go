@@ -35,7 +35,7 @@ func (u *Uploader) Start(name string, b *Builder) *Upload {
 	file := b.Finish()
 	up := u.start(name, file, func() { u.spare.Put(&file) })
 	if spare, ok := u.spare.Get().(*[]byte); ok {
-		*b = NewBuilder(*spare)
+		b.data = (*spare)[:0]
 	}
 	return up
 }

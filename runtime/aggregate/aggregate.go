@@ -57,7 +57,7 @@ func (f fold[T, A, R]) def() Def[T, R] {
 }
 
 func describe[A any](kind string, t state.Type[A]) []graph.Column {
-	return []graph.Column{{Name: "value", Kind: kind, Schema: t.Schema()}}
+	return []graph.Column{{Name: "value", Kind: kind, Schema: t.Codec.Schema()}}
 }
 
 type folding[T, A, R any] struct {
@@ -107,7 +107,7 @@ func (c *column[A]) Encode(dst []byte, slots []int32) (_ []byte, err error) {
 		for i, slot := range some {
 			c.scratch[i] = c.accs[slot]
 		}
-		if dst, err = c.t.AppendAll(dst, c.scratch[:len(some)]); err != nil {
+		if dst, err = c.t.Codec.AppendAll(dst, c.scratch[:len(some)]); err != nil {
 			break
 		}
 	}
@@ -135,11 +135,11 @@ func reading[A any](t state.Type[A], stored *codec.Schema) (*codec.Codec[A], err
 	if stored == nil {
 		return t.Codec, nil
 	}
-	return t.Reading(stored)
+	return t.Codec.Reading(stored)
 }
 
 func (c *column[A]) Bytes() int64 {
-	return int64((cap(c.accs)+scratchLen)*c.t.Size()) + state.SampleHeap(c.accs, c.t.Shape)
+	return int64((cap(c.accs)+scratchLen)*c.t.Shape.Size()) + state.SampleHeap(c.accs, c.t.Shape)
 }
 
 // Fold defines an aggregate by a user's functions.

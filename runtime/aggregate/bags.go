@@ -60,7 +60,8 @@ func (b *bags[V]) put(slot int32, v V) {
 		return
 	}
 	s := &b.slots[slot]
-	b.cells = append(b.cells, cell[V]{v, s.last})
+	b.cells = resize(b.cells, len(b.cells)+1)
+	b.cells[len(b.cells)-1] = cell[V]{v, s.last}
 	s.last, s.len = int32(len(b.cells)), s.len+1
 }
 
@@ -95,7 +96,7 @@ func (b *bags[V]) Encode(dst []byte, slots []int32) (_ []byte, err error) {
 	for _, slot := range slots {
 		dst = msgp.AppendArrayHeader(dst, uint32(b.slots[slot].len))
 		for at := b.slots[slot].last; at != 0; at = b.cells[at-1].prev {
-			if dst, err = b.t.Append(dst, &b.cells[at-1].value); err != nil {
+			if dst, err = b.t.Codec.Append(dst, &b.cells[at-1].value); err != nil {
 				return dst, err
 			}
 		}
@@ -112,7 +113,7 @@ func (b *bags[V]) Merger(stored *codec.Schema) (state.Merger, error) {
 		for _, slot := range slots {
 			var n uint32
 			for n, src, err = msgp.ReadArrayHeaderBytes(src); n > 0 && err == nil; n-- {
-				if src, err = b.t.Decode(src, &v); slot >= 0 {
+				if src, err = b.t.Codec.Decode(src, &v); slot >= 0 {
 					b.put(slot, v)
 				}
 			}
@@ -130,7 +131,7 @@ func (b *bags[V]) storedMerger(stored *codec.Schema) (state.Merger, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader, err := t.Reading(stored)
+	reader, err := t.Codec.Reading(stored)
 	return func(slots []int32, src []byte) (err error) {
 		var values []V
 		for _, slot := range slots {
@@ -184,7 +185,7 @@ func (c *collect[T]) Finish(slot int32, r *[]T) error {
 	})
 	*r = make([]T, len(c.sorted))
 	for i := range c.sorted {
-		(*r)[i] = c.ranking.Clone(&c.sorted[i].Val)
+		(*r)[i] = c.ranking.Shape.Clone(&c.sorted[i].Val)
 	}
 	return nil
 }
@@ -225,7 +226,7 @@ func (d *distinct[T, V]) admit(slot int32, v V) bool {
 
 func (d *distinct[T, V]) reset() { d.seen.Reset() }
 
-func (d *distinct[T, V]) bytes() int64 { return int64(cap(d.seen.Entries) * (d.t.Size() + 24)) }
+func (d *distinct[T, V]) bytes() int64 { return int64(cap(d.seen.Entries) * (d.t.Shape.Size() + 24)) }
 
 func (d *distinct[T, V]) Add(rows *Rows[T]) {
 	for i, slot := range rows.Slots {

@@ -25,16 +25,16 @@ func (r *ranking[T]) compare(a, b T) int {
 
 // A record that cannot be encoded fails where it is stored, with its reason.
 func (r *ranking[T]) byBytes(a, b T) int {
-	r.a, _ = r.Append(r.a[:0], &a)
-	r.b, _ = r.Append(r.b[:0], &b)
+	r.a, _ = r.Codec.Append(r.a[:0], &a)
+	r.b, _ = r.Codec.Append(r.b[:0], &b)
 	return bytes.Compare(r.a, r.b)
 }
 
 // cloned copies records, which several windows may share.
 func (r *ranking[T]) cloned(records []T) []T {
 	out := slices.Clone(records)
-	for i := 0; r.Shared() && i < len(out); i++ {
-		out[i] = r.Clone(&out[i])
+	for i := 0; r.Shape.Shared() && i < len(out); i++ {
+		out[i] = r.Shape.Clone(&out[i])
 	}
 	return out
 }
@@ -64,7 +64,7 @@ func MaxBy[T any](cmp func(a, b T) int) Def[T, T] {
 					add(into, from.Value)
 				}
 			},
-			func(m *maybe[T]) (T, error) { return r.Clone(&m.Value), nil },
+			func(m *maybe[T]) (T, error) { return r.Shape.Clone(&m.Value), nil },
 		}
 	})
 }

@@ -70,10 +70,11 @@ func (l *Lead) openIntake(s *source, r driver.Receiver) error {
 func (l *Lead) receive(ctx context.Context, step string, r driver.Receiver, in driver.Intake) error {
 	const healthy, remind = time.Second, time.Minute
 	var logged time.Time
-	for pace := spool.Backoff(); ; {
+	var pace spool.Retries
+	for {
 		began := time.Now()
 		err := runtime.Catch(func() error { return r.Receive(ctx, in) })
-		if _, panicked := err.(*runtime.Panic); panicked || driver.IsFatal(err) && ctx.Err() == nil { //nolint:errorlint // Catch does not wrap
+		if runtime.Panicked(err) || driver.IsFatal(err) && ctx.Err() == nil {
 			return err
 		} else if time.Since(began) > healthy {
 			pace.Reset()
@@ -82,11 +83,7 @@ func (l *Lead) receive(ctx context.Context, step string, r driver.Receiver, in d
 			l.Log.Warn("receiving failed; trying again", "step", step, "error", err)
 			logged = time.Now()
 		}
-		wait, told := driver.Delay(err)
-		if !told {
-			wait = pace.NextBackOff()
-		}
-		if spool.Sleep(ctx, wait) != nil {
+		if spool.Sleep(ctx, pace.After(err)) != nil {
 			return nil //nolint:nilerr // it was asked to end
 		}
 	}

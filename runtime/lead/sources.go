@@ -105,18 +105,18 @@ func (l *Lead) newSource(step graph.Step) *source {
 
 // poll lists a source's splits until it has them all, which may be never.
 func (l *Lead) poll(s *source) {
-	pace, failing := spool.Backoff(), false
+	pace, failing := spool.Retries{}, false
 	for {
 		var splits []driver.Split
 		err := runtime.Catch(func() (err error) { splits, err = s.Driver.Splits(l.ctx); return err })
 		wait := pollInterval
-		if _, panicked := err.(*runtime.Panic); panicked || driver.IsFatal(err) { //nolint:errorlint // Catch does not wrap
+		if runtime.Panicked(err) || driver.IsFatal(err) {
 			l.post(func() error { return fmt.Errorf("%s: %w", s.name, err) })
 			return
 		} else if err == nil {
 			l.post(func() error { l.discover(s, splits); return nil })
 			pace.Reset()
-		} else if wait = pace.NextBackOff(); !failing && l.ctx.Err() == nil {
+		} else if wait = pace.After(err); !failing && l.ctx.Err() == nil {
 			l.Log.Warn("listing splits failed; trying again", "step", s.name, "error", err)
 		}
 		if failing = err != nil; !failing && s.bounded || spool.Sleep(l.ctx, wait) != nil {

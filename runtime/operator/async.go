@@ -3,9 +3,7 @@ package operator
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -65,6 +63,8 @@ type async[T, O any] struct {
 	calls, spare []*call[T, O]
 	started      int
 	work         chan *call[T, O]
+	wake         chan struct{}
+	rousing      atomic.Bool
 	workers      int
 	input        int64
 	failing      atomic.Bool
@@ -82,7 +82,7 @@ func Async[T, O any](t *runtime.Task, step string, cfg AsyncConfig, f func(conte
 		}),
 	}
 	// Room beyond the calls in flight keeps one slow call from idling the rest.
-	a.work = make(chan *call[T, O], 4*cap(a.slots))
+	a.work, a.wake = make(chan *call[T, O], 4*cap(a.slots)), make(chan struct{}, 1)
 	t.Add(a)
 	return a
 }
@@ -125,9 +125,10 @@ func (a *async[T, O]) Advance(w int64) error {
 
 // Flush passes on the results that are ready, and starts more calls.
 func (a *async[T, O]) Flush() error {
-	left, err := 0, error(nil)
-	for _, c := range a.calls[:a.started] {
-		if !c.done.Load() || left > 0 && !a.Unordered {
+	left, seen, err := 0, 0, error(nil)
+	for ; seen < a.started && (left == 0 || a.Unordered); seen++ {
+		c := a.calls[seen]
+		if !c.done.Load() {
 			a.calls[left] = c
 			left++
 			continue
@@ -140,13 +141,16 @@ func (a *async[T, O]) Flush() error {
 		*c = call[T, O]{}
 		a.spare = append(a.spare, c)
 	}
-	a.calls = slices.Delete(a.calls, left, a.started)
-	for a.started = left; a.started < min(len(a.calls), cap(a.work)); a.started++ {
+	gone := seen - left
+	copy(a.calls[gone:], a.calls[:left])
+	a.calls = a.calls[gone:]
+	for a.started -= gone; a.started < min(len(a.calls), cap(a.work)); a.started++ {
 		if a.work <- a.calls[a.started]; a.workers <= a.started && a.workers < cap(a.slots) {
 			a.workers++
 			a.task.Go(a.serve)
 		}
 	}
+	a.rouse()
 	w := a.input
 	if len(a.calls) > 0 {
 		w = a.calls[0].watermark
@@ -163,13 +167,20 @@ func (a *async[T, O]) Checkpoint(ack *runtime.Ack) error {
 	return a.saved.Checkpoint(held)
 }
 
+// rouse sends for one more worker, unless one is on its way. Each that starts a call
+// sends for the next, so calls that block fan out, and quick ones wake few workers.
+func (a *async[T, O]) rouse() {
+	if len(a.work) > 0 && !a.rousing.Load() && a.rousing.CompareAndSwap(false, true) {
+		a.wake <- struct{}{}
+	}
+}
+
 func (a *async[T, O]) serve() error {
 	ctx, limit := a.task.Ctx, &timeLimit{cancel: func() {}}
 	defer func() { limit.cancel() }()
-	for {
-		var c *call[T, O]
+	for ctx.Err() == nil {
 		select {
-		case c = <-a.work:
+		case <-a.wake:
 		case <-ctx.Done():
 			return nil
 		}
@@ -178,26 +189,43 @@ func (a *async[T, O]) serve() error {
 		case <-ctx.Done():
 			return nil
 		}
-		c.result, c.err = a.persist(ctx, limit, &c.Val)
-		if <-a.slots; ctx.Err() != nil {
-			return nil
-		}
-		if c.done.Store(true); len(a.work) == 0 {
+		a.rousing.Store(false)
+		a.takeTurn(ctx, limit)
+		if <-a.slots; len(a.work) == 0 {
 			a.task.Nudge()
-		} else {
-			a.task.Poke()
+		}
+	}
+	return nil
+}
+
+// takeTurn makes a call and, while they are quick, more, before others get its slot.
+func (a *async[T, O]) takeTurn(ctx context.Context, limit *timeLimit) {
+	const turn = 100 * time.Microsecond
+	for began := time.Now(); ; {
+		select {
+		case c := <-a.work:
+			a.rouse()
+			if c.result, c.err = a.persist(ctx, limit, &c.Val); ctx.Err() != nil {
+				return
+			}
+			c.done.Store(true)
+		default:
+			return
+		}
+		if a.task.Poke(); time.Since(began) > turn {
+			return
 		}
 	}
 }
 
 func (a *async[T, O]) persist(ctx context.Context, limit *timeLimit, v *T) (result O, err error) {
-	var pace interface{ NextBackOff() time.Duration }
+	var pace spool.Retries
 	for tries := 1; ; tries++ {
 		result, err = a.try(ctx, limit, v)
 		if err == nil {
 			a.failing.Store(false)
 			return result, nil
-		} else if _, panicked := errors.AsType[*runtime.Panic](err); panicked || driver.IsRejected(err) || driver.IsFatal(err) || ctx.Err() != nil {
+		} else if runtime.Panicked(err) || driver.IsRejected(err) || driver.IsFatal(err) || ctx.Err() != nil {
 			return result, err
 		} else if tries == a.Attempts {
 			return result, fmt.Errorf("after %d tries: %w", tries, err)
@@ -205,14 +233,7 @@ func (a *async[T, O]) persist(ctx context.Context, limit *timeLimit, v *T) (resu
 		if !a.failing.Swap(true) {
 			a.task.Log.Warn("calls are failing; trying again", "step", a.step, "error", err)
 		}
-		if pace == nil {
-			pace = spool.Backoff()
-		}
-		wait, told := driver.Delay(err)
-		if !told {
-			wait = pace.NextBackOff()
-		}
-		if err := spool.Sleep(ctx, wait); err != nil {
+		if err := spool.Sleep(ctx, pace.After(err)); err != nil {
 			return result, err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 // handle them in order of hash: then one page read serves many records. Each
 // key's records keep their order. It grows only while input keeps coming.
 type backlog[T any] struct {
-	shuffle.Batch[T]
+	batch       shuffle.Batch[T]
 	bytes       int64
 	first, last time.Time
 
@@ -25,10 +25,10 @@ type backlog[T any] struct {
 // add copies a batch in, and returns the backlog's size in bytes.
 func (q *backlog[T]) add(b *shuffle.Batch[T]) int64 {
 	const sorting = 52
-	if q.last = time.Now(); q.Len() == 0 {
+	if q.last = time.Now(); q.batch.Len() == 0 {
 		q.first = q.last
 	}
-	q.Take(b, q.all.upTo(b.Len()))
+	q.batch.Take(b, q.all.upTo(b.Len()))
 	shape := codec.ShapeOf[T]()
 	q.bytes += int64(b.Len() * (sorting + shape.Size() + shape.Heap(&b.Items[0])))
 	return q.bytes
@@ -37,7 +37,7 @@ func (q *backlog[T]) add(b *shuffle.Batch[T]) int64 {
 // linger returns how much longer it is worth waiting for more records.
 func (q *backlog[T]) linger() time.Duration {
 	const quiet, longest = 2 * time.Millisecond, 100 * time.Millisecond
-	if q.Len() == 0 {
+	if q.batch.Len() == 0 {
 		return 0
 	}
 	return min(quiet-time.Since(q.last), longest-time.Since(q.first))
@@ -56,10 +56,10 @@ func (q *backlog[T]) order(hashes []uint64, sorted bool) []int32 {
 
 // drain hands a backlog over in batches, and empties it.
 func drain[K comparable, T any](q *backlog[T], k *keyer[K, T], handle func(*shuffle.Batch[T]) error) error {
-	if q.Len() == 0 {
+	if q.batch.Len() == 0 {
 		return nil
 	}
-	b, _, hashes, err := k.keys(&q.Batch)
+	b, _, hashes, err := k.keys(&q.batch)
 	if err != nil {
 		return err
 	}
@@ -70,8 +70,8 @@ func drain[K comparable, T any](q *backlog[T], k *keyer[K, T], handle func(*shuf
 			return err
 		}
 	}
-	clear(q.Items)
-	q.Reset()
+	clear(q.batch.Items)
+	q.batch.Reset()
 	q.bytes = 0
 	return nil
 }

@@ -33,7 +33,7 @@ const panesTable = "panes"
 
 // Table describes the step's state.
 func (w *Windowing[K, T, R]) Table() graph.Table {
-	return graph.Table{Name: panesTable, Layout: graph.Panes, Key: w.Keys.Schema(), Columns: w.Def.Columns}
+	return graph.Table{Name: panesTable, Layout: graph.Panes, Key: w.Keys.Codec.Schema(), Columns: w.Def.Columns}
 }
 
 // Deadline is the watermark at which a record would change a result.
@@ -112,7 +112,7 @@ func (c *combiner[K, T, R]) Push(b *shuffle.Batch[T]) error {
 	}
 	onePane := c.pane.Has(last)
 	c.earliest = min(c.earliest, first)
-	if onePane && c.Keys.Size() == 0 && c.aside <= 0 {
+	if onePane && c.Keys.Shape.Size() == 0 && c.aside <= 0 {
 		return c.pushUnkeyed(b)
 	}
 	b, keys, hashes, err := c.keyer.keys(b)
@@ -204,20 +204,31 @@ func (c *combiner[K, T, R]) add(b *shuffle.Batch[T]) error {
 	if err := c.fold(b, c.slots, c.cells.Entries); err != nil {
 		return err
 	}
+	limit, bytes := int64(2*c.task.State.SegmentSize()), c.bytes()
+	if n := cap(c.cells.Entries); len(c.cells.Entries)+shuffle.MaxBatch > n {
+		// The next batch may double the table.
+		if bytes += 2 * c.cells.Bytes(c.shape); n >= maxCells {
+			return c.empty()
+		}
+	}
+	if bytes <= limit {
+		return nil
+	}
+	err := c.empty()
+	// Its slices keep their size when emptied. If they leave no room, it takes new ones.
+	if c.bytes() > limit*3/4 {
+		c.cells, c.accs = state.Index[cell[K], struct{}]{}, c.Def.New()
+		c.columns = c.accs.Columns()
+	}
+	return err
+}
+
+func (c *combiner[K, T, R]) bytes() int64 {
 	bytes := c.cells.Bytes(c.shape) + state.SampleHeap(c.cells.Entries, c.shape)
 	for _, column := range c.columns {
 		bytes += column.Bytes()
 	}
-	if bytes > int64(2*c.task.State.SegmentSize()) {
-		// Its slices keep their size when emptied, so it starts again with new ones.
-		defer func() {
-			c.cells, c.accs = state.Index[cell[K], struct{}]{}, c.Def.New()
-			c.columns = c.accs.Columns()
-		}()
-	} else if len(c.cells.Entries)+shuffle.MaxBatch <= maxCells {
-		return nil
-	}
-	return c.empty()
+	return bytes
 }
 
 func (c *combiner[K, T, R]) fold(b *shuffle.Batch[T], slots []int32, cells []state.Entry[cell[K], struct{}]) error {

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"math"
 	"time"
 
 	"github.com/tideway/tideway/runtime"
@@ -79,7 +80,7 @@ func (w *counter[K, T, R]) emit(s *Tally[T], c *Context[K, Result[K, R]], start 
 		column.Resize(0)
 		column.Resize(1)
 	}
-	span := window.Span{Start: shuffle.EndOfTime, End: shuffle.NoTime}
+	span := window.Span{Start: math.MaxInt64, End: math.MinInt64}
 	for n := range state.Parts(&s.Records) {
 		rows := &w.rows
 		rows.Items, rows.Times = rows.Items[:0], rows.Times[:0]

@@ -44,27 +44,29 @@ func blame[K comparable](step string, key K, err error) error {
 
 // An exchange is the sending end of an edge.
 type exchange[T any] struct {
-	*shuffle.Sender[T]
-	deal func(*shuffle.Batch[T]) error
+	sender *shuffle.Sender[T]
+	deal   func(*shuffle.Batch[T]) error
 }
 
 func newExchange[T any](t *runtime.Task, step string, edge *runtime.Edge, wire *shuffle.Wire[T]) *exchange[T] {
-	x := &exchange[T]{Sender: shuffle.NewSender(t.Outlet(edge), wire)}
-	x.Refuse = func(v *T, err error) error { return t.Dead(step, "", err, runtime.Text(*v)) }
+	x := &exchange[T]{sender: shuffle.NewSender(t.Outlet(edge), wire)}
+	x.sender.Refuse = func(v *T, err error) error { return t.Dead(step, "", err, runtime.Text(*v)) }
 	t.Add(x)
 	return x
 }
 
-func (x *exchange[T]) Restore() error { return nil }
+func (x *exchange[T]) Restore() error        { return nil }
+func (x *exchange[T]) Flush() error          { return x.sender.Flush() }
+func (x *exchange[T]) Advance(w int64) error { return x.sender.Outlet.Advance(w) }
 
 func (x *exchange[T]) Push(b *shuffle.Batch[T]) error {
-	x.Weigh(b)
+	x.sender.Weigh(b)
 	return x.deal(b)
 }
 
 func (x *exchange[T]) Checkpoint(ack *runtime.Ack) error {
 	err := x.Flush()
-	x.Barrier(ack.Value())
+	x.sender.Outlet.Barrier(ack.Value())
 	return err
 }
 
@@ -84,15 +86,15 @@ func Send[T any](t *runtime.Task, step string, edge *runtime.Edge, wire *shuffle
 	var all counting
 	turn := t.Index
 	x.deal = func(b *shuffle.Batch[T]) (err error) {
-		picks, n := all.upTo(b.Len()), x.Len()
+		picks, n := all.upTo(b.Len()), x.sender.Outlet.Len()
 		for i := 0; i < n && len(picks) > 0 && err == nil; i++ {
 			if edge.Route == graph.Broadcast {
-				err = x.Add(i, b, picks)
+				err = x.sender.Add(i, b, picks)
 				continue
 			}
 			turn = (turn + 1) % n
 			share := max(1, len(picks)/(n-i))
-			err = x.Add(turn, b, picks[:share])
+			err = x.sender.Add(turn, b, picks[:share])
 			picks = picks[share:]
 		}
 		return err
@@ -103,7 +105,7 @@ func Send[T any](t *runtime.Task, step string, edge *runtime.Edge, wire *shuffle
 // SendByKey opens an edge that takes each record to the owner of its key.
 func SendByKey[K comparable, T any](t *runtime.Task, k Keying[K, T], edge *runtime.Edge, wire *shuffle.Wire[T]) runtime.Output[T] {
 	x, keyer := newExchange(t, k.Step, edge, wire), newKeyer(t, k)
-	picks := make([][]int32, x.Len())
+	picks := make([][]int32, x.sender.Outlet.Len())
 	x.deal = func(b *shuffle.Batch[T]) error {
 		b, _, hashes, err := keyer.keys(b)
 		for i, hash := range hashes {
@@ -111,7 +113,7 @@ func SendByKey[K comparable, T any](t *runtime.Task, k Keying[K, T], edge *runti
 			picks[to] = append(picks[to], int32(i))
 		}
 		for to := 0; to < len(picks) && err == nil; to++ {
-			err = x.Add(to, b, picks[to])
+			err = x.sender.Add(to, b, picks[to])
 			picks[to] = picks[to][:0]
 		}
 		return err

@@ -48,7 +48,8 @@ func (p *Processing[S, K, T, O]) Tables() []graph.Table {
 type process[S any, K comparable, T, O any] struct {
 	*Processing[S, K, T, O]
 	c       Context[K, O]
-	table   *state.Keyed[K, S]
+	keyed   *state.Keyed[K, S]
+	table   *state.Table[K, S] // keyed's
 	current *S
 	keyer   *keyer[K, T]
 	backlog backlog[T]
@@ -69,9 +70,10 @@ func Process[S any, K comparable, T, O any](t *runtime.Task, spec *Processing[S,
 
 func newProcess[S any, K comparable, T, O any](t *runtime.Task, spec *Processing[S, K, T, O], out runtime.Output[O]) *process[S, K, T, O] {
 	p := &process[S, K, T, O]{
-		Processing: spec, table: state.NewKeyed(t.State, spec.Step, spec.Type), keyer: newKeyer(t, spec.Keying),
+		Processing: spec, keyed: state.NewKeyed(t.State, spec.Step, spec.Type), keyer: newKeyer(t, spec.Keying),
 		input: watermark.Start, passed: t.Restored(spec.Step),
 	}
+	p.table = p.keyed.Table
 	p.c = Context[K, O]{
 		Out: Out[O]{task: t, next: out}, timed: spec.Timed, zero: func() { *p.current = *new(S) },
 		event: state.NewTimers(t.State, spec.Step, eventTimers, spec.Keys), clock: state.NewTimers(t.State, spec.Step, clockTimers, spec.Keys),
@@ -82,7 +84,7 @@ func newProcess[S any, K comparable, T, O any](t *runtime.Task, spec *Processing
 
 func (p *process[S, K, T, O]) Restore() error {
 	ctx := p.c.task.Ctx
-	return cmp.Or(p.table.Restore(ctx), p.c.event.Restore(ctx), p.c.clock.Restore(ctx))
+	return cmp.Or(p.keyed.Restore(ctx), p.c.event.Restore(ctx), p.c.clock.Restore(ctx))
 }
 
 func (p *process[S, K, T, O]) Push(b *shuffle.Batch[T]) error {
@@ -105,16 +107,17 @@ func (p *process[S, K, T, O]) catchUp() error {
 	return p.Advance(p.input)
 }
 
+// warmStep entries stay in the cache between being warmed and being used.
+const warmStep = 256
+
 func (p *process[S, K, T, O]) handle(b *shuffle.Batch[T]) error {
 	b, keys, hashes, err := p.keyer.keys(b)
 	if err != nil || len(keys) == 0 {
 		return err
 	}
 	p.hot.sample(keys)
-	// This many entries stay in the cache between being warmed and being used.
-	const step = 256
-	for from := 0; from < len(keys); from += step {
-		to := min(from+step, len(keys))
+	for from := 0; from < len(keys); from += warmStep {
+		to := min(from+warmStep, len(keys))
 		if !p.table.Owns(hashes[from:to]) {
 			return fmt.Errorf("%s: %w", p.Step, state.ErrForeignKey)
 		}
@@ -153,18 +156,18 @@ func (p *process[S, K, T, O]) handleSome(b *shuffle.Batch[T], keys []K, hashes [
 
 func (p *process[S, K, T, O]) enter() (s *S, existed bool) {
 	s, existed = p.table.Edit(p.c.key, p.c.hash)
-	if p.current = s; p.table.HasFields() {
-		p.table.Enter(p.c.key, p.c.hash, s)
+	if p.current = s; p.keyed.HasFields() {
+		p.keyed.Enter(p.c.key, p.c.hash, s)
 	}
 	return s, existed
 }
 
 func (p *process[S, K, T, O]) leave(s *S, existed bool) {
-	if p.table.HasFields() {
-		p.table.Leave(s)
+	if p.keyed.HasFields() {
+		p.keyed.Leave(s)
 	}
 	if p.c.cleared || !existed {
-		if p.c.cleared = false; p.Type.Values.IsZero(s) {
+		if p.c.cleared = false; p.Type.Values.Shape.IsZero(s) {
 			p.table.Delete(p.c.key, p.c.hash)
 		}
 	}
@@ -178,7 +181,7 @@ func (p *process[S, K, T, O]) refuse(err error, record string) error {
 // guarded ends the attempt if a handler panics, as its state may be half changed.
 func (p *process[S, K, T, O]) guarded(f func() error) error {
 	err := runtime.Catch(f)
-	if _, own := err.(*runtime.Panic); own { //nolint:errorlint // a wrapped one has been named
+	if runtime.Panicked(err) {
 		return blame(p.Step, p.c.key, err)
 	}
 	return err
@@ -186,14 +189,14 @@ func (p *process[S, K, T, O]) guarded(f func() error) error {
 
 // settle passes the output on, once it is sure that state was read aright.
 func (p *process[S, K, T, O]) settle() error {
-	if err := cmp.Or(p.table.Settle(), p.c.event.Settle(), p.c.clock.Settle()); err != nil {
+	if err := cmp.Or(p.keyed.Settle(), p.c.event.Settle(), p.c.clock.Settle()); err != nil {
 		return err
 	}
 	return p.c.flush()
 }
 
 func (p *process[S, K, T, O]) Advance(w int64) error {
-	if p.input = w; p.backlog.Len() > 0 {
+	if p.input = w; p.backlog.batch.Len() > 0 {
 		return nil
 	}
 	until := max(w, p.passed)
@@ -243,9 +246,11 @@ func (p *process[S, K, T, O]) fire(timers *state.Timers[K], until int64) (err er
 }
 
 func (p *process[S, K, T, O]) fireHints(timers *state.Timers[K], hashes []uint64, until int64) error {
-	timers.Warm(hashes)
-	p.table.Warm(hashes)
-	for _, i := range p.backlog.order(hashes, p.paged()) {
+	for n, i := range p.backlog.order(hashes, p.paged()) {
+		if n%warmStep == 0 && !p.paged() {
+			timers.Warm(hashes[n:min(n+warmStep, len(hashes))])
+			p.table.Warm(hashes[n:min(n+warmStep, len(hashes))])
+		}
 		p.c.key, p.c.hash = p.hints[i].Val, hashes[i]
 		if err := p.fireKey(timers, until); err != nil {
 			return err
@@ -301,7 +306,7 @@ func (p *process[S, K, T, O]) Flush() error {
 	t := p.c.task
 	if wait := p.backlog.linger(); wait > 0 {
 		t.WakeIn(wait)
-	} else if p.backlog.Len() > 0 || p.c.event.Next() <= p.passed {
+	} else if p.backlog.batch.Len() > 0 || p.c.event.Next() <= p.passed {
 		if err := p.catchUp(); err != nil {
 			return err
 		}
@@ -320,9 +325,9 @@ func (p *process[S, K, T, O]) Checkpoint(ack *runtime.Ack) error {
 		return err
 	}
 	ack.Watermarks[p.Step] = p.passed
-	save := p.table.Checkpoint
+	save := p.keyed.Checkpoint
 	if p.derived {
-		save = p.table.Settle
+		save = p.keyed.Settle
 	}
 	return cmp.Or(save(), p.c.event.Checkpoint(), p.c.clock.Checkpoint())
 }

@@ -85,7 +85,7 @@ func (r *reader[T]) serve(ctx context.Context) error {
 // that the split is quiet, whatever its task was doing meanwhile.
 func (r *reader[T]) answer(ctx context.Context, req request[T]) error {
 	const poll = 5 * time.Millisecond
-	var pace interface{ NextBackOff() time.Duration }
+	var pace spool.Retries
 	for {
 		began := time.Now()
 		news, err := r.read(ctx, req)
@@ -98,16 +98,11 @@ func (r *reader[T]) answer(ctx context.Context, req request[T]) error {
 		case driver.IsFatal(err) || ctx.Err() != nil:
 			return err
 		default:
-			if r.close(); pace == nil {
-				pace = spool.Backoff()
-			}
+			r.close()
 			if failure := err; r.failure.Swap(&failure) == nil {
 				r.task.Log.Warn("reading failed; trying again", "step", r.step, "split", r.split, "error", err)
 			}
-			var told bool
-			if wait, told = driver.Delay(err); !told {
-				wait = pace.NextBackOff()
-			}
+			wait = pace.After(err)
 		}
 		if err := spool.Sleep(ctx, wait); err != nil {
 			return err

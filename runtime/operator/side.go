@@ -64,7 +64,7 @@ func (c *sideCopy[S, T]) Push(b *shuffle.Batch[T]) error {
 	shape := codec.ShapeOf[T]()
 	for i := range b.Items {
 		err := runtime.Catch(func() error { return c.Apply(&c.value[0], shape.Clone(&b.Items[i])) })
-		if _, panicked := err.(*runtime.Panic); panicked { //nolint:errorlint // Catch does not wrap
+		if runtime.Panicked(err) {
 			return fmt.Errorf("%s: %w", c.Step, err)
 		} else if err != nil && c.owner {
 			if err := reject(c.task, c.Step, b, i, err); err != nil {

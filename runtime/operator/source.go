@@ -112,6 +112,10 @@ func (s *source[T]) Next() (worked, soon bool, err error) {
 	if err := s.pass(sp, got); err != nil {
 		return false, false, err
 	}
+	if sp.reads == 1 {
+		sp.began = sp.Watermark
+	}
+	s.leash.Began = sp.began
 	s.note(sp, r, got.Offsets)
 	s.spare = append(s.spare, r)
 	s.resize(len(got.Items), time.Since(now))

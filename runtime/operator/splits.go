@@ -25,7 +25,9 @@ type split[T any] struct {
 	served  uint64
 	reads   int
 	offset  int64
-	moved   bool
+	// began is its watermark after its first read.
+	began int64
+	moved bool
 }
 
 func (s *split[T]) ready() bool { return s.reader.ready.Load() != nil }

@@ -123,13 +123,20 @@ func Filter[T any](t *runtime.Task, step string, keep func(T) bool, out runtime.
 		}
 		picks, n := resized(kept.picks, len(keeps)), 0
 		for i, keep := range keeps {
-			if picks[n] = int32(i); keep {
-				n++
-			}
+			picks[n] = int32(i)
+			n += one(keep)
 		}
 		kept.picks = picks[:n]
 		return push(out, kept.of(b))
 	}}
+}
+
+// one counts a record that is kept, with no branch for the processor to mispredict.
+func one(kept bool) int {
+	if kept {
+		return 1
+	}
+	return 0
 }
 
 // FilterMap replaces or drops each record.
@@ -138,18 +145,21 @@ func FilterMap[T, O any](t *runtime.Task, step string, f func(T) (O, bool), out 
 	var picks []int32
 	return &stage[T]{advance: out.Advance, push: func(b *shuffle.Batch[T]) error {
 		kept.Reset()
-		picks = picks[:0]
+		items, n := resized(kept.Items, b.Len()), 0
+		picks = resized(picks, b.Len())
 		if err := runtime.Each(b.Len(), func(at *int) error {
-			for ; *at < len(b.Items); *at++ {
-				if v, ok := f(b.Items[*at]); ok {
-					kept.Items, picks = append(kept.Items, v), append(picks, int32(*at))
-				}
+			for i, in, picks := *at, b.Items, picks; i < len(in); i++ {
+				*at = i
+				v, ok := f(in[i])
+				items[n], picks[n] = v, int32(i)
+				n += one(ok)
 			}
 			return nil
 		}, func(i int, err error) error { return reject(t, step, b, i, err) }); err != nil {
 			return err
 		}
-		derive(&kept, b, picks)
+		kept.Items = items[:n]
+		derive(&kept, b, picks[:n])
 		return push(out, &kept)
 	}}
 }

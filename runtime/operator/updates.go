@@ -10,7 +10,7 @@ import (
 
 // A watcher emits the open windows that have changed, every so often.
 type watcher[K comparable, T, R any] struct {
-	*Merger[K, T, R]
+	m     *Merger[K, T, R]
 	out   Emitter[K, T, R]
 	every time.Duration
 	last  time.Time
@@ -22,18 +22,18 @@ type watcher[K comparable, T, R any] struct {
 	numbers    []int32
 }
 
-// Watch adds an output for early results and then the final ones. Open it before
-// the Merger.
+// Watch adds an output for early results and then the final ones. The output must have
+// been opened before the Merger was, as a task wants each operator after those that it feeds.
 func (m *Merger[K, T, R]) Watch(every time.Duration, out Emitter[K, T, R]) {
 	m.emitters = append(m.emitters, out)
-	m.watchers = append(m.watchers, &watcher[K, T, R]{Merger: m, out: out, every: every, last: m.task.Now(), changed: map[int64]*keySet[K]{}})
+	m.watchers = append(m.watchers, &watcher[K, T, R]{m: m, out: out, every: every, last: m.task.Now(), changed: map[int64]*keySet[K]{}})
 }
 
 func (w *watcher[K, T, R]) note(pane int64, keys []K, hashes []uint64) {
 	if w.everything {
 		return
 	}
-	if w.Sessions {
+	if w.m.Sessions {
 		pane = 0 // A session's panes are not known until it is put together.
 	}
 	set := w.changed[pane]
@@ -45,7 +45,7 @@ func (w *watcher[K, T, R]) note(pane int64, keys []K, hashes []uint64) {
 	w.numbers = resized(w.numbers, len(keys))
 	set.Number(keys, hashes, w.numbers)
 	const bytesPerKey = 64
-	if w.count += len(set.Entries); int64(w.count) > w.task.State.Budget.Limit()/int64(4*bytesPerKey*w.task.Parallelism) {
+	if w.count += len(set.Entries); int64(w.count) > w.m.task.State.Budget.Limit()/int64(4*bytesPerKey*w.m.task.Parallelism) {
 		w.everything = true
 		clear(w.changed)
 	}
@@ -55,18 +55,18 @@ func (w *watcher[K, T, R]) flush() error {
 	if len(w.changed) == 0 && !w.everything {
 		return nil
 	}
-	now := w.task.Now()
+	now := w.m.task.Now()
 	if wait := w.every - now.Sub(w.last); wait > 0 {
-		w.task.WakeIn(wait)
+		w.m.task.WakeIn(wait)
 		return nil
 	}
 	defer func() {
 		w.last, w.count, w.everything = now, 0, false
 		clear(w.changed)
 	}()
-	if w.Sessions {
-		return w.viewSessions(w.changed[0], func(p *partials[K, T, R], spans []window.Span) error {
-			return w.out.Emit(p, w.all.upTo(len(spans)), spans, false)
+	if w.m.Sessions {
+		return w.m.viewSessions(w.changed[0], func(p *partials[K, T, R], spans []window.Span) error {
+			return w.out.Emit(p, w.m.all.upTo(len(spans)), spans, false)
 		})
 	}
 	return w.flushFixed()
@@ -75,20 +75,20 @@ func (w *watcher[K, T, R]) flush() error {
 func (w *watcher[K, T, R]) flushFixed() error {
 	starts := slices.Sorted(maps.Keys(w.changed))
 	if w.everything {
-		for _, p := range w.panes.All() {
+		for _, p := range w.m.panes.All() {
 			starts = append(starts, p.Start)
 		}
 	}
-	for after := w.closed; len(starts) > 0; {
-		span := w.Grid.First(max(starts[0], after))
-		if span.End <= w.closed {
+	for after := w.m.closed; len(starts) > 0; {
+		span := w.m.Grid.First(max(starts[0], after))
+		if span.End <= w.m.closed {
 			break
 		} else if span.Start > starts[0] {
 			starts = starts[1:]
 			continue
 		}
-		if err := w.view(span, w.keysIn(span, starts), func(p *partials[K, T, R]) error {
-			return w.out.Emit(p, w.all.upTo(len(p.Entries)), []window.Span{span}, false)
+		if err := w.m.view(span, w.keysIn(span, starts), func(p *partials[K, T, R]) error {
+			return w.out.Emit(p, w.m.all.upTo(len(p.Entries)), []window.Span{span}, false)
 		}); err != nil || span == window.Forever {
 			return err
 		}

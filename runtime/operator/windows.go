@@ -66,7 +66,7 @@ func (m *Merger[K, T, R]) Restore() error {
 // guarded names the step if a user's merge function panics.
 func (m *Merger[K, T, R]) guarded(f func() error) error {
 	err := runtime.Catch(f)
-	if _, own := err.(*runtime.Panic); own { //nolint:errorlint // a wrapped one has been named
+	if runtime.Panicked(err) {
 		return fmt.Errorf("%s: %w", m.Step, err)
 	}
 	return err

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/tideway/tideway/stream/driver"
 )
 
@@ -23,28 +21,11 @@ type breaker struct {
 	err     error // nil while closed
 	until   time.Time
 	probing bool
-	pace    *backoff.ExponentialBackOff
+	pace    Retries
 }
 
 func newBreaker(log *slog.Logger) breaker {
-	return breaker{log: log, probe: make(chan struct{}, 1), pace: Backoff()}
-}
-
-// Backoff returns the pace of retries for calls to outside systems.
-func Backoff() *backoff.ExponentialBackOff {
-	pace := backoff.NewExponentialBackOff()
-	pace.InitialInterval, pace.Multiplier, pace.MaxInterval = 20*time.Millisecond, 2, 5*time.Second
-	return pace
-}
-
-// Sleep waits for a time to pass, or for ctx to end.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return breaker{log: log, probe: make(chan struct{}, 1)}
 }
 
 func (b *breaker) call(ctx context.Context, f func() error) error {
@@ -93,11 +74,7 @@ func (b *breaker) record(err error) {
 	if b.err == nil {
 		b.log.Warn("the sink is failing; its output waits in the outbox", "error", err)
 	}
-	wait, told := driver.Delay(err)
-	if !told {
-		wait = b.pace.NextBackOff()
-	}
-	b.err, b.until = err, time.Now().Add(wait)
+	b.err, b.until = err, time.Now().Add(b.pace.After(err))
 }
 
 func (b *breaker) report() (state, failure string) {

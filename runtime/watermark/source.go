@@ -57,6 +57,8 @@ func (s *Source) Busy() int64 {
 // all that it reads must be kept until that split catches up. Far is measured in
 // time spent reading, which suits any density of events.
 type Leash struct {
+	// Began is the first watermark of the split that the task is reading.
+	Began int64
 	marks []int64
 }
 
@@ -64,10 +66,14 @@ type Leash struct {
 func (l *Leash) Mark(watermark int64) { l.marks = append(l.marks, watermark) }
 
 // Taut reports whether the task should wait, given the least watermarks of the
-// splits with data waiting in its own source and in others. It may go further
-// ahead of its own, so that the parts of one long file are read side by side.
+// splits with data waiting in its own source and in others. It may go much further
+// ahead of a split of its own source that has yet to reach where its split began, so
+// that the parts of one long file are read side by side.
 func (l *Leash) Taut(own, others int64) bool {
-	const long, short = 48, 6
+	const long, short = 48, 4
+	if own >= l.Began {
+		others = min(own, others)
+	}
 	passed, _ := slices.BinarySearch(l.marks, min(own, others, End-1)+1)
 	l.marks = slices.Delete(l.marks, 0, passed)
 	n := len(l.marks)

@@ -1,0 +1,38 @@
+package spool
+
+import (
+	"context"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/tideway/tideway/stream/driver"
+)
+
+// Retries paces the tries of a call to an outside system. The zero value has had no failure.
+type Retries struct{ pace *backoff.ExponentialBackOff }
+
+// After returns how long to wait after a failure: as long as it asks, or else longer each time.
+func (r *Retries) After(err error) time.Duration {
+	if wait, told := driver.Delay(err); told {
+		return wait
+	}
+	if r.pace == nil {
+		r.pace = backoff.NewExponentialBackOff()
+		r.pace.InitialInterval, r.pace.Multiplier, r.pace.MaxInterval = 20*time.Millisecond, 2, 5*time.Second
+	}
+	return r.pace.NextBackOff()
+}
+
+// Reset forgets the failures.
+func (r *Retries) Reset() { r.pace = nil }
+
+// Sleep waits for a time to pass, or for ctx to end.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package state
+
+func releaseMapped(_, _ string) {}
