@@ -20,11 +20,14 @@ const (
 	// haltPatience is how long an attempt has to reach its last checkpoint.
 	// After that it is ended anyway, which costs time and loses nothing.
 	haltPatience = 30 * time.Second
-	// steady is how long an attempt lasts before that alone counts as progress.
+	// steady is how long an attempt goes on committing before that alone counts as
+	// progress. Merely lasting does not: a failure may take minutes to come each time.
 	steady = time.Minute
 	// A job fails after this many like failures in a row, or this many if it has never got anywhere.
 	maxAlike, maxAlikeAtStart = 10, 3
-	firstPause, maxPause      = 250 * time.Millisecond, 30 * time.Second
+	// It fails after this many of any kind, since a message may differ each time.
+	maxSetbacks          = 30
+	firstPause, maxPause = 250 * time.Millisecond, 30 * time.Second
 )
 
 // heardLead takes what the lead of a job's current attempt says.
@@ -46,7 +49,10 @@ func ref(c *wire.Checkpoint) checkpoint.Ref {
 }
 
 func (c *Cluster) commit(now time.Time, j *job, p *wire.Process) {
-	if p.Commit.Records != j.Newest().GetRecords() {
+	if j.firstCommit.IsZero() {
+		j.firstCommit = now
+	}
+	if p.Commit.Records != j.Newest().GetRecords() || now.Sub(j.firstCommit) >= steady {
 		j.Setbacks, j.Alike = 0, 0
 	}
 	j.Checkpoints, j.Totals = remember(j.Checkpoints, p.Commit, checkpoint.Keep), p.Totals
@@ -160,7 +166,7 @@ func (c *Cluster) retire(j *job) {
 		j.State = wire.Job_WAITING
 	}
 	c.notify(j.Attempt.Hosts)
-	j.Attempt, j.peers, j.report, j.echoed = nil, nil, nil, time.Time{}
+	j.Attempt, j.peers, j.report, j.echoed, j.firstCommit = nil, nil, nil, time.Time{}, time.Time{}
 	c.save(j)
 }
 
@@ -169,9 +175,6 @@ func (c *Cluster) retire(j *job) {
 func (c *Cluster) fail(now time.Time, j *job, message string, own bool) {
 	a := j.Attempt
 	c.retire(j)
-	if now.Sub(a.Started.AsTime()) >= steady {
-		j.Setbacks, j.Alike = 0, 0
-	}
 	if !own || gist(message) != gist(j.LastFailure().GetMessage()) {
 		j.Alike = 0
 	}
@@ -182,7 +185,7 @@ func (c *Cluster) fail(now time.Time, j *job, message string, own bool) {
 	}
 	j.Setbacks++
 	j.Alike++
-	if own && (j.Alike >= maxAlike || j.Alike >= maxAlikeAtStart && j.Newest().GetRecords() == 0) {
+	if own && (j.Alike >= maxAlike || j.Setbacks >= maxSetbacks || j.Alike >= maxAlikeAtStart && j.Newest().GetRecords() == 0) {
 		c.end(now, j, wire.Job_FAILED)
 		if r := j.Pending(); r.GetDrain() || r.Relaunches() {
 			c.settle(now, j, "the job failed: "+message)

@@ -49,6 +49,8 @@ type job struct {
 	report []byte
 	// echoed is when a process of the attempt first said that it had lost a peer.
 	echoed time.Time
+	// firstCommit is when this leader first took a commit of the attempt.
+	firstCommit time.Time
 	// exporting is the request for which an Export is under way.
 	exporting string
 }
