@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/internal/segment"
 )
 
 // A journal grows between checkpoints, so no manifest can list its segments. A
@@ -46,6 +48,49 @@ func ListJournal(ctx context.Context, store blob.Store, step string, at Ref) (be
 	return all[:n:n], all[n:], err
 }
 
+// CheckJournal names the first segment that is missing among those from a Ref on. Each
+// attempt numbers its own from 1, so a gap shows; ends says where each must reach.
+func CheckJournal(store blob.Store, step string, at Ref, segments []JournalSegment, ends []Ref) error {
+	reached := map[uint64]uint64{at.Attempt: max(at.Epoch, 1) - 1}
+	for _, s := range segments {
+		if s.Ref.Epoch == reached[s.Ref.Attempt]+1 {
+			reached[s.Ref.Attempt]++
+		}
+	}
+	for _, end := range slices.Concat([]Ref{at}, ends, JournalEnds(segments)) {
+		if end.Compare(at) >= 0 && reached[end.Attempt] < end.Epoch {
+			lost := Ref{end.Attempt, reached[end.Attempt] + 1}.File(JournalFolder(step), "*")
+			return fmt.Errorf("%w; --drop %s gives up all that the step has received", segment.Blame(store, lost, fs.ErrNotExist), step)
+		}
+	}
+	return nil
+}
+
+// JournalEnds returns the last of each attempt's segments.
+func JournalEnds(segments []JournalSegment) (ends []Ref) {
+	for i, s := range segments {
+		if i+1 == len(segments) || segments[i+1].Ref.Attempt != s.Ref.Attempt {
+			ends = append(ends, s.Ref)
+		}
+	}
+	return ends
+}
+
+// reachedJournal lists what m reaches of a journal that may be growing. A listing can
+// miss a new file and show a newer one, so the first only says where the second ends.
+func (m *Manifest) reachedJournal(ctx context.Context, store blob.Store, step string, at Ref) ([]JournalSegment, error) {
+	_, segments, err := ListJournal(ctx, store, step, at)
+	if err == nil && len(segments) > 0 {
+		last := segments[len(segments)-1].Ref
+		_, segments, err = ListJournal(ctx, store, step, at)
+		segments = slices.DeleteFunc(segments, func(s JournalSegment) bool { return s.Ref.Compare(last) > 0 })
+	}
+	if err != nil {
+		return nil, err
+	}
+	return segments, CheckJournal(store, step, at, segments, m.Sources[step].Ends)
+}
+
 // Journals returns, by step, the first segment of each journal that m reaches.
 func (m *Manifest) Journals() map[string]Ref {
 	first := map[string]Ref{}
@@ -62,11 +107,9 @@ func (m *Manifest) Journals() map[string]Ref {
 // to match. It may be repeated, given m as it was.
 func (m *Manifest) CopyJournals(ctx context.Context, from, to blob.Store, renumber bool) error {
 	for step, first := range m.Journals() {
-		_, segments, err := ListJournal(ctx, from, step, first)
+		segments, err := m.reachedJournal(ctx, from, step, first)
 		if err != nil {
 			return err
-		} else if first.Epoch > 0 && (len(segments) == 0 || segments[0].Ref != first) {
-			return fmt.Errorf("the journal of %q has lost its segment %v from %s", step, first, blob.Show(from, JournalFolder(step)))
 		}
 		copies, copying := errgroup.WithContext(ctx)
 		copies.SetLimit(16)
@@ -80,8 +123,11 @@ func (m *Manifest) CopyJournals(ctx context.Context, from, to blob.Store, renumb
 		if err := copies.Wait(); err != nil {
 			return err
 		}
-		if at := &m.Sources[step].Splits[0].Position; renumber {
+		if source := m.Sources[step]; renumber {
+			at := &source.Splits[0].Position
 			*at = Ref{Epoch: min(first.Epoch, 1)}.String() + strings.TrimPrefix(*at, first.String())
+			source.Ends = []Ref{{Epoch: uint64(len(segments))}}
+			m.Sources[step] = source
 		}
 	}
 	return nil
@@ -105,12 +151,11 @@ func (r *Retention) sweepJournals(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		deletes, deleting := errgroup.WithContext(ctx)
-		deletes.SetLimit(4)
+		var names []string
 		for _, s := range read {
-			deletes.Go(func() error { return r.store.Delete(deleting, s.Name(step)) })
+			names = append(names, s.Name(step))
 		}
-		if err := deletes.Wait(); err != nil {
+		if err := r.delete(ctx, names); err != nil {
 			return err
 		}
 	}

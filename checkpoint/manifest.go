@@ -61,6 +61,8 @@ type Source struct {
 	Splits    []Split
 	// Journal says that its one split is a journal in the run's storage.
 	Journal bool
+	// Ends has the last segment that each attempt is known to have stored there.
+	Ends []Ref `msgpack:",omitempty"`
 }
 
 // A Split is how far a split was read.
@@ -138,13 +140,13 @@ func (m *Manifest) put(ctx context.Context, store blob.Store, name string) error
 }
 
 func load(ctx context.Context, store blob.Store, name string) (*Manifest, error) {
+	var m *Manifest
 	file, err := store.Get(ctx, name, 0, -1)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		m, err = decode(file)
 	}
-	m, err := decode(file)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", blob.Show(store, name), err)
+		return nil, segment.Blame(store, name, err)
 	}
 	return m, nil
 }

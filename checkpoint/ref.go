@@ -69,7 +69,7 @@ func (o Origin) LoadFrom(ctx context.Context, store blob.Store) (*Manifest, erro
 	}
 	m, err := load(ctx, store, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("cannot open %s: %s: %w", what, blob.Show(store, name), fs.ErrNotExist)
+		err = fmt.Errorf("cannot open %s: %s: %w; check the location, or put back a copy of it", what, blob.Show(store, name), fs.ErrNotExist)
 	}
 	return m, err
 }

@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tideway/tideway/internal/blob"
 )
 
@@ -58,16 +60,26 @@ func (r *Retention) Sweep(ctx context.Context, kept []Ref) error {
 		if err != nil {
 			return err
 		}
-		for _, name := range names {
-			if ref, ok := ParseRef(path.Base(name)); !ok || live[name] || ref.Compare(newest) > 0 {
-				continue
-			}
-			if err := r.store.Delete(ctx, name); err != nil {
-				return err
-			}
+		names = slices.DeleteFunc(names, func(name string) bool {
+			ref, ok := ParseRef(path.Base(name))
+			return !ok || live[name] || ref.Compare(newest) > 0
+		})
+		if err := r.delete(ctx, names); err != nil {
+			return err
 		}
 	}
 	return r.sweepJournals(ctx)
+}
+
+// delete removes many files at a time. Each task leaves some in each epoch, so one by one
+// it would fall ever further behind on storage that takes milliseconds to answer.
+func (r *Retention) delete(ctx context.Context, names []string) error {
+	deletes, deleting := errgroup.WithContext(ctx)
+	deletes.SetLimit(min(1+len(names)/8, 64))
+	for _, name := range names {
+		deletes.Go(func() error { return r.store.Delete(deleting, name) })
+	}
+	return deletes.Wait()
 }
 
 func (r *Retention) reach(ctx context.Context, ref Ref) (reach, error) {

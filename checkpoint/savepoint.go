@@ -51,12 +51,9 @@ func (m *Manifest) Export(ctx context.Context, from, to blob.Store) error {
 
 // Copy copies a segment, unless it is damaged.
 func Copy(ctx context.Context, from blob.Store, name string, to blob.Store, newName string) error {
-	file, err := from.Get(ctx, name, 0, -1)
-	if err == nil {
-		err = segment.Each(file, func(segment.Block, []byte) error { return nil })
-	}
+	file, err := segment.Load(ctx, from, name, func(segment.Block, []byte) error { return nil })
 	if err != nil {
-		return fmt.Errorf("%s: %w", blob.Show(from, name), err)
+		return err
 	}
 	return blob.Persist(ctx, func(ctx context.Context) error { return to.Put(ctx, newName, file) })
 }

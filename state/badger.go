@@ -55,7 +55,8 @@ func (d *badgerValues) open() (*badger.DB, error) {
 		WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
 		WithValueThreshold(256).WithValueLogFileSize(valueLogSize).
 		WithMemTableSize(2 << 20).WithNumMemtables(3).WithBaseTableSize(1 << 20).WithBaseLevelSize(4 << 20).
-		WithNumCompactors(2).WithNumLevelZeroTables(2).WithBlockSize(1 << 10))
+		WithNumCompactors(2).WithNumLevelZeroTables(2).WithBlockSize(1 << 10).
+		WithVerifyValueChecksum(true).WithChecksumVerificationMode(options.OnBlockRead))
 	if err != nil {
 		return nil, fmt.Errorf("open Badger in %s: %w", d.dir, err)
 	}
@@ -145,6 +146,9 @@ func (d *badgerValues) read(dst []byte, id uint64) ([]byte, error) {
 		return item.Value(func(v []byte) error { dst = append(dst, v...); return nil })
 	})
 	d.touch(len(dst) - before + around)
+	if err == nil && len(dst) == before { // Badger only logs a value that fails its checksum.
+		err = fmt.Errorf("%s is damaged: check its disk, and start the job again", d.dir)
+	}
 	return dst, err
 }
 

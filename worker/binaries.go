@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -77,7 +78,9 @@ func download(ctx context.Context, storage blob.Store, sum, path string) error {
 			data, err = storage.Get(ctx, node.BinaryFile(sum), at, piece)
 			return err
 		})
-		if err == nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s is missing: submit or upgrade with the binary again", blob.Show(storage, node.BinaryFile(sum)))
+		} else if err == nil {
 			err = extend(draft, at, data)
 		}
 		if err != nil {

@@ -72,8 +72,13 @@ func TestABinaryIsCheckedAndKeptWhileInUse(t *testing.T) {
 		}
 		return cache.fetch(t.Context(), storage, sum)
 	}
-	if _, _, err := fetch("c0de"); err == nil || !strings.Contains(err.Error(), "is damaged") {
-		t.Errorf("a damaged binary gave %v", err)
+	if _, _, err := cache.fetch(t.Context(), storage, sum); err == nil || !strings.Contains(err.Error(), sum+" is missing: submit") {
+		t.Errorf("a missing binary gave %v", err)
+	}
+	for _, damaged := range []string{"", "c", "cod", "bode", "cgde", "codd", "code\x00"} {
+		if _, _, err := fetch(damaged); err == nil || !strings.Contains(err.Error(), sum+" is damaged: delete it") {
+			t.Errorf("%q gave %v", damaged, err)
+		}
 	}
 	path, release, err := fetch("code")
 	if err != nil {

@@ -12,10 +12,8 @@ package segment
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
-	"io/fs"
 
 	"github.com/tideway/tideway/internal/blob"
 )
@@ -25,9 +23,6 @@ const (
 	magic      = "TWSG"
 	footerSize = 16
 )
-
-// ErrDamaged is wrapped by every error that means a file is not as written.
-var ErrDamaged = errors.New("is damaged")
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -122,20 +117,13 @@ func (r *Reader) Read(ctx context.Context, blocks []Block, f func(b Block, data 
 
 func (r *Reader) get(ctx context.Context, off, n int64) ([]byte, error) {
 	data, err := r.store.Get(ctx, r.file.Name, off, n)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w or missing: %w", ErrDamaged, fs.ErrNotExist)
-	} else if err == nil && int64(len(data)) != n {
+	if err == nil && int64(len(data)) != n {
 		err = fmt.Errorf("%w: it is shorter than its %d bytes", ErrDamaged, r.file.Size)
 	}
 	return data, err
 }
 
-func (r *Reader) named(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", blob.Show(r.store, r.file.Name), err)
-}
+func (r *Reader) named(err error) error { return Blame(r.store, r.file.Name, err) }
 
 // Each checks a whole segment that is in memory, and calls f with its blocks.
 func Each(file []byte, f func(b Block, data []byte) error) error {

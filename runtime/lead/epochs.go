@@ -153,7 +153,11 @@ func (l *Lead) record(s *source) checkpoint.Source {
 		caughtUp = caughtUp && at.Splits == s.tasks[i].assigned && at.CaughtUp && (at.Ended || !s.bounded)
 	}
 	s.floor, s.loaded = max(s.floor, least), s.loaded || caughtUp
-	return checkpoint.Source{Watermark: s.floor, Splits: slices.Clone(s.splits), Journal: l.Journals[s.name] != nil}
+	stored := checkpoint.Source{Watermark: s.floor, Splits: slices.Clone(s.splits)}
+	if journal := l.Journals[s.name]; journal != nil {
+		stored.Journal, stored.Ends = true, journal.Ends()
+	}
+	return stored
 }
 
 func (l *Lead) committed(m *checkpoint.Manifest, pending bool) {

@@ -37,7 +37,7 @@ func (l *Lead) openIntake(s *source, r driver.Receiver) error {
 	if len(s.splits) > 0 {
 		pos = s.splits[0].Position
 	}
-	pos, err := journal.Open(l.ctx, pos)
+	pos, err := journal.Open(l.ctx, pos, l.origin.Sources[s.name].Ends...)
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.name, err)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/report"
+	"github.com/tideway/tideway/internal/segment"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/stream/driver"
 )
@@ -37,6 +38,8 @@ type home struct {
 const (
 	headName    = "run.json"
 	headVersion = 1
+	// begunName is an empty file, which tells a head that is lost from one that never was.
+	begunName = "run.begun"
 )
 
 type head struct {
@@ -91,13 +94,17 @@ func (h *home) close() error { return h.lock.Unlock() }
 func (h *home) read(ctx context.Context) error {
 	data, err := h.store.Get(ctx, headName, 0, -1)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+		if _, err := h.store.Get(ctx, begunName, 0, -1); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		data, err = h.store.Get(ctx, headName, 0, -1) // A run may have begun just now.
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	var stored head
-	if err := json.Unmarshal(data, &stored); err != nil || stored.Version < 1 || !filepath.IsLocal(stored.Run) {
-		return fmt.Errorf("%s is damaged: pass --fresh to start again", blob.Show(h.store, headName))
+	if err := json.Unmarshal(data, &stored); err != nil || !segment.Sealed(data) || !filepath.IsLocal(stored.Run) {
+		return fmt.Errorf("%s is damaged or missing: put back a copy of it, or pass --fresh to start again", blob.Show(h.store, headName))
 	} else if stored.Version > headVersion {
 		return fmt.Errorf("%s is from a newer Tideway: its format is version %d, and this one reads %d", blob.Show(h.store, headName), stored.Version, headVersion)
 	}
@@ -110,7 +117,13 @@ func (h *home) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return blob.Persist(ctx, func(ctx context.Context) error { return h.store.Put(ctx, headName, data) })
+	data = segment.Seal(data)
+	return blob.Persist(ctx, func(ctx context.Context) error {
+		if err := h.store.Put(ctx, headName, data); err != nil || len(h.Kept) > 0 {
+			return err
+		}
+		return h.store.Put(ctx, begunName, nil)
+	})
 }
 
 func (h *home) origin(cfg *Config) *checkpoint.Origin {
@@ -161,7 +174,7 @@ func (h *home) decide(ctx context.Context, program *runtime.Program, cfg *Config
 }
 
 func cannotResume(err error) error {
-	return fmt.Errorf("cannot resume: %w; pass --fresh to start again", err)
+	return fmt.Errorf("cannot resume: %w; or pass --fresh to start again", err)
 }
 
 // change says what differs from when a manifest was written.
@@ -209,7 +222,7 @@ func (h *home) discard(ctx context.Context) error {
 		return nil
 	}
 	names, err := h.store.List(ctx, h.Run)
-	for _, name := range append([]string{headName}, names...) {
+	for _, name := range append([]string{begunName, headName}, names...) {
 		if err == nil && path.Base(path.Dir(name)) != checkpoint.DeadFolder {
 			err = h.store.Delete(ctx, name)
 		}

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/internal/segment"
 	"github.com/tideway/tideway/stream/driver"
 )
 
@@ -27,8 +29,23 @@ type DeadLetter struct {
 	Record string `json:"record"`
 }
 
-// StoredLetter is a line of a dead-letter file. A record that is not UTF-8 is in
-// Bytes instead, as base64.
+// MaxLetter is the longest record that a dead letter keeps whole.
+const MaxLetter = MaxRecord / 4
+
+// CutLetter returns d at a size that can always be stored, whatever it is about.
+func CutLetter(d DeadLetter) DeadLetter {
+	const excerpt = 4 << 10
+	if len(d.Reason) > 2*excerpt { // It may quote the record.
+		d.Reason = d.Reason[:excerpt] + "…" + d.Reason[len(d.Reason)-excerpt:]
+	}
+	if len(d.Record) > MaxLetter {
+		d.Reason, d.Record = d.Reason+"; only the record's start is kept here", strings.Clone(d.Record[:excerpt])
+	}
+	return d
+}
+
+// StoredLetter is a line of a dead-letter file. A record that is not UTF-8, or so long
+// that JSON's escapes might take it past MaxRecord, is in Bytes instead, as base64.
 type StoredLetter struct {
 	Version int `json:"version"`
 	DeadLetter
@@ -48,20 +65,20 @@ func (DeadSink) Config() driver.SinkConfig { return driver.SinkConfig{SealBytes:
 // Encode appends a line.
 func (DeadSink) Encode(dst []byte, d DeadLetter) ([]byte, error) {
 	stored := StoredLetter{Version: LetterVersion, DeadLetter: d}
-	if !utf8.ValidString(d.Record) {
+	if !utf8.ValidString(d.Record) || len(d.Record) > MaxRecord/8 {
 		stored.Record, stored.Bytes = "", []byte(d.Record)
 	}
 	line, err := json.Marshal(stored)
 	return append(append(dst, line...), '\n'), err
 }
 
-// Deliver writes a parcel's file.
+// Deliver writes a parcel's file, whose last line gets a checksum of it all.
 func (s DeadSink) Deliver(ctx context.Context, p *driver.Parcel[[]byte]) error {
 	var file []byte
 	if err := p.Each(func(_ int, line []byte) error { file = append(file, line...); return nil }); err != nil {
 		return err
 	}
-	return s.Store.Put(ctx, DeadFile(p.ID), file)
+	return s.Store.Put(ctx, DeadFile(p.ID), segment.Seal(file))
 }
 
 // ParcelID returns the ID under which a parcel is delivered.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -40,6 +41,8 @@ type Journal struct {
 	attempt uint64
 	size    int64
 	resumed bool
+	// earlier has the last segment of each earlier attempt.
+	earlier []checkpoint.Ref
 
 	mu sync.Mutex
 	// changed is closed at the next change of what follows, if anybody waits for one.
@@ -65,8 +68,9 @@ func NewJournal(step string, store blob.Store, attempt uint64, size int64) *Jour
 }
 
 // Open fences earlier attempts out and finds what they left after a position. For
-// a new source, whose position is empty, it returns the first.
-func (j *Journal) Open(ctx context.Context, pos string) (string, error) {
+// a new source, whose position is empty, it returns the first. The ends are those
+// that were saved with the position.
+func (j *Journal) Open(ctx context.Context, pos string, ends ...checkpoint.Ref) (string, error) {
 	at := place{segment: checkpoint.Ref{Attempt: j.attempt}}
 	if j.resumed = pos != ""; j.resumed {
 		if err := at.parse(pos); err != nil {
@@ -87,15 +91,23 @@ func (j *Journal) Open(ctx context.Context, pos string) (string, error) {
 	})
 	if err != nil {
 		return "", fmt.Errorf("open the journal: %w", err)
-	} else if at.segment.Epoch > 0 && (len(j.segments) == 0 || j.segments[0].Ref != at.segment) {
-		return "", fmt.Errorf("segment %v of its journal is gone from %s", at.segment, blob.Show(j.store, checkpoint.JournalFolder(j.step)))
+	} else if err := checkpoint.CheckJournal(j.store, j.step, at.segment, j.segments, ends); err != nil {
+		return "", err
 	}
+	j.earlier = checkpoint.JournalEnds(j.segments)
 	for _, s := range j.segments {
 		if s.Ref != at.segment {
 			j.unread += weight(s)
 		}
 	}
 	return at.String(), j.checkFences(ctx)
+}
+
+// Ends returns the last segment of each attempt, by which a restore can tell that one is lost.
+func (j *Journal) Ends() []checkpoint.Ref {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return append(slices.Clip(j.earlier), checkpoint.Ref{Attempt: j.attempt, Epoch: j.stored})
 }
 
 func weight(s checkpoint.JournalSegment) int64 { return max(s.Size, leastWeight) }

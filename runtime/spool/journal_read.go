@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 
 	"github.com/tideway/tideway/checkpoint"
-	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/segment"
 	"github.com/tideway/tideway/stream/driver"
 )
@@ -126,18 +124,15 @@ func (c *cursor) load(ctx context.Context, wait bool) error {
 	}
 	s := ahead[0]
 	var records [][]byte
-	file, err := c.store.Get(ctx, s.Name(c.step), 0, -1)
-	if err == nil {
-		err = segment.Each(file, func(b segment.Block, block []byte) error {
-			if b.Tag == digestsTag {
-				return nil
-			}
-			records = make([][]byte, 0, b.Tag)
-			return Records(block, func(record []byte) error { records = append(records, record); return nil })
-		})
-	}
-	if errors.Is(err, segment.ErrDamaged) || errors.Is(err, fs.ErrNotExist) {
-		return driver.Fatal(fmt.Errorf("%s: %w", blob.Show(c.store, s.Name(c.step)), err))
+	_, err := segment.Load(ctx, c.store, s.Name(c.step), func(b segment.Block, block []byte) error {
+		if b.Tag == digestsTag {
+			return nil
+		}
+		records = make([][]byte, 0, min(b.Tag, uint64(len(block))))
+		return Records(block, func(record []byte) error { records = append(records, record); return nil })
+	})
+	if errors.Is(err, segment.ErrDamaged) {
+		return driver.Fatal(err)
 	} else if err != nil {
 		return err
 	}

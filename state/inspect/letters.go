@@ -62,27 +62,34 @@ func (l *Letters) Empty() bool { return len(l.files) == 0 }
 func (l *Letters) Each(ctx context.Context, f func(spool.StoredLetter) error) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(l.files)) {
 		file := l.files[name]
-		if file == nil {
+		written := file == nil
+		if written {
 			if file, err = l.store.Get(ctx, name, 0, -1); err != nil {
 				return err
 			}
 		}
-		n := 0
+		n, sound := 0, !written || segment.Sealed(file)
 		for line := range bytes.Lines(file) {
 			n++
 			letter, err := parseLetter(line)
 			if err != nil {
 				return fmt.Errorf("%s line %d %w", blob.Show(l.store, name), n, err)
+			} else if !sound {
+				continue // A later line may say more of what is wrong.
 			} else if err := f(letter); err != nil {
 				return err
 			}
 		}
-		if err := ctx.Err(); err != nil {
+		if !sound {
+			return fmt.Errorf("%s %w: it fails its checksum; %s", blob.Show(l.store, name), segment.ErrDamaged, mendLetters)
+		} else if err := ctx.Err(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+const mendLetters = "put back a copy of the file, or move it out of its folder and read it as plain JSON Lines"
 
 func parseLetter(line []byte) (letter spool.StoredLetter, err error) {
 	// A field that a newer version has retyped is an error, but the others are still read.
@@ -90,7 +97,7 @@ func parseLetter(line []byte) (letter spool.StoredLetter, err error) {
 	case letter.Version > spool.LetterVersion:
 		return letter, fmt.Errorf("is from a newer Tideway: its format is version %d, and this one reads %d", letter.Version, spool.LetterVersion)
 	case err != nil || letter.Version < 1:
-		return letter, fmt.Errorf("%w: it is no dead letter; mend or remove the line", segment.ErrDamaged)
+		return letter, fmt.Errorf("%w: it is no dead letter; %s", segment.ErrDamaged, mendLetters)
 	}
 	return letter, nil
 }
