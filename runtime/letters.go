@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tideway/tideway/internal/codec"
 	"github.com/tideway/tideway/internal/report"
 	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/runtime/watermark"
@@ -28,6 +29,7 @@ func (t *Task) Dead(step, origin string, reason error, record string) error {
 		return fmt.Errorf("%s: %w", step, reason)
 	}
 	d := spool.DeadLetter{Step: step, Origin: origin, Reason: reason.Error(), Record: record}
+	d = spool.CutLetter(d)
 	t.dead++
 	report.Count(&t.deadByStep, step, 1)
 	if t.lastCause = cause(d); len(t.causes) < report.MaxCauses {
@@ -54,7 +56,9 @@ func cause(d spool.DeadLetter) string {
 
 // Text renders a record or a key for people: as JSON, if it can be.
 func Text[T any](v T) string {
-	if text, err := json.Marshal(v); err == nil {
+	if codec.Shown[T]("it", spool.MaxLetter).CheckAll([]T{v}) != nil {
+		return fmt.Sprintf("(a %T that is too large or too deep to show)", v)
+	} else if text, err := json.Marshal(v); err == nil {
 		return string(text)
 	}
 	return fmt.Sprintf("(a %T that cannot be written as JSON)", v)

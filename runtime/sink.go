@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tideway/tideway/checkpoint"
+	"github.com/tideway/tideway/internal/codec"
 	"github.com/tideway/tideway/internal/report"
 	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/shuffle"
@@ -17,6 +18,7 @@ type sink[T any] struct {
 	step    string
 	encode  func([]byte, T) ([]byte, error)
 	show    func([]byte) string
+	limit   codec.Limit[T]
 	box     *spool.Outbox
 	guard   *Guard
 	written int64
@@ -33,7 +35,7 @@ func OpenSink[T any](t *Task, step string, encode func([]byte, T) ([]byte, error
 	if step != spool.DeadStep || t.Chain == 0 {
 		cfg.Restored = h.restored(step)
 	}
-	s := &sink[T]{task: t, step: step, encode: encode, box: spool.NewOutbox(cfg), guard: t.Guard()}
+	s := &sink[T]{task: t, step: step, encode: encode, limit: codec.Shown[T]("it", spool.MaxRecord), box: spool.NewOutbox(cfg), guard: t.Guard()}
 	s.show = func(record []byte) string { return string(record) }
 	if d, ok := h.Program.Sinks[step].(driver.Describer); ok {
 		s.show = d.Show
@@ -58,8 +60,15 @@ func (s *sink[T]) Restore() error {
 }
 
 func (s *sink[T]) Push(b *shuffle.Batch[T]) error {
+	// The outbox has a limit of its own, but a format may never come back from a cyclic value.
+	suspect := s.limit.Nests() && s.limit.CheckAll(b.Items) != nil
 	return Each(b.Len(), func(at *int) error {
 		for ; *at < len(b.Items); *at++ {
+			if suspect {
+				if err := s.limit.CheckAll(b.Items[*at : *at+1]); err != nil {
+					return err
+				}
+			}
 			block, err := s.encode(s.box.Begin(), b.Items[*at])
 			if err == nil {
 				err = s.box.End(block)

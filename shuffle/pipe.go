@@ -7,8 +7,13 @@ import "sync"
 type Pipe struct {
 	mu    sync.Mutex
 	frame []byte
+	full  [][]byte // the frames before it
 	ready chan struct{}
 }
+
+// frameSize is where a frame takes no more messages, so that many large ones never
+// add up to more than gRPC can carry.
+const frameSize = 16 << 20
 
 // NewPipe returns an empty pipe.
 func NewPipe() *Pipe { return &Pipe{ready: make(chan struct{}, 1)} }
@@ -16,6 +21,9 @@ func NewPipe() *Pipe { return &Pipe{ready: make(chan struct{}, 1)} }
 // Write copies a message in two parts, and never blocks. No frame divides one.
 func (p *Pipe) Write(header, body []byte) {
 	p.mu.Lock()
+	if len(p.frame) >= frameSize {
+		p.full, p.frame = append(p.full, p.frame), nil
+	}
 	if p.frame == nil {
 		p.frame = Buffer(len(header) + len(body))
 	}
@@ -27,6 +35,11 @@ func (p *Pipe) Write(header, body []byte) {
 func (p *Pipe) take() (frame []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if len(p.full) > 0 {
+		frame, p.full[0], p.full = p.full[0], nil, p.full[1:]
+		Signal(p.ready)
+		return frame
+	}
 	frame, p.frame = p.frame, nil
 	return frame
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/tideway/tideway/internal/codec"
@@ -69,7 +70,9 @@ func AppendPartials[K comparable](dst []byte, t Keys[K], keys []K, columns []Col
 			break
 		}
 		at := len(dst)
-		if dst, err = c.Encode(append(dst, 0, 0, 0, 0), slots); err == nil {
+		if dst, err = c.Encode(append(dst, 0, 0, 0, 0), slots); int64(len(dst)-at) > math.MaxUint32 {
+			err = errors.New("the values that a window has gathered pass the limit of 4 GiB: use shorter windows or more keys")
+		} else if err == nil {
 			binary.LittleEndian.PutUint32(dst[at:], uint32(len(dst)-at-4))
 		}
 	}

@@ -19,7 +19,14 @@ const (
 	markLive = 0xc3
 )
 
-var errEntry = errors.New("malformed entry")
+// maxValue is the most that one key's value may take when stored. Pages and blocks
+// have 32 bits for a length.
+const maxValue = 1 << 30
+
+var (
+	errEntry = errors.New("malformed entry")
+	errLarge = errors.New("a key holds more than the limit of 1 GiB: keep its data in a List or a Dict, or spread it over more keys")
+)
 
 func (t *Table[K, V]) appendEntry(dst []byte, e *Entry[K, V]) ([]byte, error) {
 	if e.Hash&isDead != 0 {
@@ -29,7 +36,11 @@ func (t *Table[K, V]) appendEntry(dst []byte, e *Entry[K, V]) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	return t.values.Codec.Append(dst, &e.Val)
+	start := len(dst)
+	if dst, err = t.values.Codec.Append(dst, &e.Val); len(dst)-start > maxValue {
+		return dst[:start], errLarge
+	}
+	return dst, err
 }
 
 // Checkpoint logs what changed since the last one.

@@ -16,6 +16,9 @@ type compression struct {
 	writer func(io.Writer) (io.WriteCloser, error)
 }
 
+// maxWindow is the most memory that a zstd file may ask for, as in the zstd command.
+const maxWindow = 128 << 20
+
 var (
 	gzipped = &compression{
 		ext:    ".gz",
@@ -25,7 +28,7 @@ var (
 	zstandard = &compression{
 		ext: ".zst",
 		reader: func(r io.Reader) (io.ReadCloser, error) {
-			d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
+			d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 			if err != nil {
 				return nil, err
 			}

@@ -34,7 +34,8 @@ func openReader[T any](ctx context.Context, tree blob.Tree, layout framing.Layou
 	}
 	r.file, r.cancel = &watchedFile{File: file, size: info.Size}, cancel
 	if layout.Table == nil {
-		r.cursor = framing.NewScanner(layout, content(r.path, r.file), framing.Range(pos))
+		scanner := framing.NewScanner(layout, content(r.path, r.file), framing.Range(pos))
+		r.cursor, scanner.Endless = scanner, compressionOf(r.path) != nil
 	} else if r.cursor, err = layout.Table.Open(r.file, info.Size, pos.From, pos.To, pos.At); err != nil {
 		return nil, errors.Join(r.explain(err), r.Close())
 	}

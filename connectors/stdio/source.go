@@ -77,6 +77,7 @@ func (s *source[T]) Open(_ context.Context, _, pos string) (driver.Reader[T], er
 		return nil, driver.Fatal(fmt.Errorf("the saved position %q is from another kind of source; give this step a new name", pos))
 	}
 	r.scanner = framing.NewScanner(framing.Of(s.format), r.pipe, framing.Range{At: r.resumeAt})
+	r.scanner.Endless = true
 	r.scanner.Hash(r.sum)
 	s.reader = r
 	return r, nil

@@ -8,6 +8,31 @@ import (
 // A cloner turns one shallow copy into a deep one.
 type cloner struct {
 	copies map[visit]unsafe.Pointer // only what could be part of a cycle
+	// What lies too deep for the stack is left for later.
+	depth int
+	later []run
+}
+
+// A run is some values side by side, on the heap.
+type run struct {
+	*layout
+	first unsafe.Pointer
+	count int
+}
+
+// fill detaches a new copy.
+func (c *cloner) fill(r run) {
+	if c.depth > MaxDepth {
+		c.later = append(c.later, r)
+		return
+	}
+	c.depth++
+	c.elements(r.layout, r.first, r.count)
+	for c.depth == 1 && len(c.later) > 0 {
+		r, c.later = c.later[len(c.later)-1], c.later[:len(c.later)-1]
+		c.elements(r.layout, r.first, r.count)
+	}
+	c.depth--
 }
 
 // detach replaces all that the value at v shares with copies.
@@ -63,13 +88,13 @@ func (c *cloner) reference(l *layout, v unsafe.Pointer) {
 		to := newCell(l.elem.typ)
 		to.Set(valueAt(l.elem.typ, at.to))
 		c.redirect(l, v, to.at)
-		c.detach(l.elem, to.at)
+		c.fill(run{l.elem, to.at, 1})
 	case reflect.Slice:
 		var fresh sliceHeader
 		first := makeSlice(l.typ, borrow(&fresh), at.len)
 		reflect.Copy(valueAt(l.typ, borrow(&fresh)), valueAt(l.typ, v))
 		c.redirect(l, v, first)
-		c.elements(l.elem, first, at.len)
+		c.fill(run{l.elem, first, at.len})
 	case reflect.Map:
 		from := reflect.ValueOf(valueAt(l.typ, v).Interface()) // no longer tied to v
 		to := reflect.MakeMapWithSize(l.typ, from.Len())

@@ -28,7 +28,8 @@ import (
 )
 
 // MaxDepth is how deeply structs, arrays, slices and maps may nest. It also stops a cyclic value.
-const MaxDepth = 1000
+// It leaves room for the engine to wrap a record of [MaxNesting] in structs of its own.
+const MaxDepth = 1024
 
 // Private, as a field `_ codec.Private`, has its struct's unexported fields encoded too.
 // Put it first: Go pads a struct that ends in an empty field.

@@ -8,6 +8,8 @@ import (
 // A measurer adds up the heap behind one value.
 type measurer struct {
 	seen map[visit]bool // only what could be part of a cycle
+	// depth stops a long chain, which cannot be stored anyway, from overflowing the stack.
+	depth int
 }
 
 func (m *measurer) heap(l *layout, v unsafe.Pointer) (n int) {
@@ -59,10 +61,12 @@ func (m *measurer) enter(l *layout, v unsafe.Pointer) bool {
 }
 
 func (m *measurer) elements(l *layout, first unsafe.Pointer, count int) (n int) {
-	if l.deep {
+	if l.deep && m.depth <= MaxDepth {
+		m.depth++
 		for i := range count {
 			n += m.heap(l, nth(first, i, l.size))
 		}
+		m.depth--
 	}
 	return n
 }

@@ -60,6 +60,9 @@ type layout struct {
 	deep   bool // has heap memory behind it
 	shared bool // and some of that can be changed
 	cyclic bool // a pointer, slice or map that can lead back to itself
+	nests  bool // it holds such a one, or an interface
+
+	hiddenFrom audience // by a marshaler of its own
 
 	len       int // of an array
 	key, elem *layout
@@ -71,6 +74,7 @@ type layout struct {
 type part struct {
 	offset uintptr
 	*layout
+	leftOutFor audience
 }
 
 var layouts sync.Map // reflect.Type → *layout
@@ -90,7 +94,7 @@ func (s surveyor) survey(t reflect.Type) *layout {
 	if l := s[t]; l != nil {
 		return l
 	}
-	l := &layout{kind: followedKind(t), typ: t, size: t.Size(), time: isTime(t)}
+	l := &layout{kind: followedKind(t), typ: t, size: t.Size(), time: isTime(t), nests: nests(t), hiddenFrom: hiddenFrom(t)}
 	l.deep, l.shared = holds(t)
 	if s[t] = l; l.kind == reflect.String || l.kind == reflect.Slice && t.Elem().Size() > 0 {
 		l.leads = []uintptr{0}
@@ -101,7 +105,7 @@ func (s surveyor) survey(t reflect.Type) *layout {
 	case reflect.Struct:
 		for f := range t.Fields() {
 			if followed(f) {
-				p := part{f.Offset, s.survey(f.Type)}
+				p := part{f.Offset, s.survey(f.Type), leftOutFor(t, f)}
 				l.parts = append(l.parts, p)
 				for _, lead := range p.leads {
 					l.leads = append(l.leads, p.offset+lead)

@@ -3,9 +3,11 @@ package operator
 import (
 	"fmt"
 
+	"github.com/tideway/tideway/internal/codec"
 	"github.com/tideway/tideway/internal/graph"
 	"github.com/tideway/tideway/internal/keygroup"
 	"github.com/tideway/tideway/runtime"
+	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/shuffle"
 	"github.com/tideway/tideway/state"
 )
@@ -22,17 +24,39 @@ type keyer[K comparable, T any] struct {
 	mapper[T, K]
 	hashAll func([]K, []uint64)
 	hashes  []uint64
+	limit   codec.Limit[K]
+	short   selection[T]
 }
 
+// maxKey is the most bytes that the strings of a key may take together.
+const maxKey = 1 << 20
+
 func newKeyer[K comparable, T any](t *runtime.Task, k Keying[K, T]) *keyer[K, T] {
-	return &keyer[K, T]{mapper: mapper[T, K]{task: t, step: k.Step, f: k.Key}, hashAll: k.Keys.HashAll}
+	return &keyer[K, T]{mapper: mapper[T, K]{task: t, step: k.Step, f: k.Key}, hashAll: k.Keys.HashAll, limit: codec.Stored[K]("its key", maxKey)}
 }
 
 func (k *keyer[K, T]) keys(b *shuffle.Batch[T]) (*shuffle.Batch[T], []K, []uint64, error) {
 	b, keys, err := k.apply(b)
+	if err == nil && k.limit.CheckAll(keys) != nil {
+		b, err = sift(k.task, k.step, b, &k.short, keys, k.limit)
+		keys = shuffle.Gather(keys[:0], keys, k.short.picks)
+	}
 	k.hashes = resized(k.hashes, len(keys))
 	k.hashAll(keys, k.hashes)
 	return b, keys, k.hashes, err
+}
+
+// sift makes a dead letter of each record whose value is past a limit, and returns the rest.
+func sift[T, V any](t *runtime.Task, step string, b *shuffle.Batch[T], rest *selection[T], values []V, limit codec.Limit[V]) (_ *shuffle.Batch[T], err error) {
+	rest.picks = rest.picks[:0]
+	for i := 0; i < len(values) && err == nil; i++ {
+		if err = limit.CheckAll(values[i : i+1]); err == nil {
+			rest.picks = append(rest.picks, int32(i))
+		} else {
+			err = reject(t, step, b, i, err)
+		}
+	}
+	return rest.of(b), err
 }
 
 func keyOrigin[K comparable](key K) string { return fmt.Sprintf("key %.200s", runtime.Text(key)) }
@@ -46,10 +70,15 @@ func blame[K comparable](step string, key K, err error) error {
 type exchange[T any] struct {
 	sender *shuffle.Sender[T]
 	deal   func(*shuffle.Batch[T]) error
+
+	task  *runtime.Task
+	step  string
+	limit codec.Limit[T]
+	fit   selection[T]
 }
 
 func newExchange[T any](t *runtime.Task, step string, edge *runtime.Edge, wire *shuffle.Wire[T]) *exchange[T] {
-	x := &exchange[T]{sender: shuffle.NewSender(t.Outlet(edge), wire)}
+	x := &exchange[T]{sender: shuffle.NewSender(t.Outlet(edge), wire), task: t, step: step, limit: codec.Stored[T]("it", spool.MaxRecord)}
 	x.sender.Refuse = func(v *T, err error) error { return t.Dead(step, "", err, runtime.Text(*v)) }
 	t.Add(x)
 	return x
@@ -59,9 +88,22 @@ func (x *exchange[T]) Restore() error        { return nil }
 func (x *exchange[T]) Flush() error          { return x.sender.Flush() }
 func (x *exchange[T]) Advance(w int64) error { return x.sender.Outlet.Advance(w) }
 
+// Push holds records to the limits wherever they go, so that placement decides nothing.
 func (x *exchange[T]) Push(b *shuffle.Batch[T]) error {
-	x.sender.Weigh(b)
-	return x.deal(b)
+	if x.limit.CheckAll(b.Items) == nil {
+		x.sender.Weigh(b)
+		return x.deal(b)
+	}
+	b, err := sift(x.task, x.step, b, &x.fit, b.Items, x.limit)
+	// Together they may be too large for one message, so each is weighed by itself.
+	pick := selection[T]{picks: make([]int32, 1)}
+	for i := 0; i < b.Len() && err == nil; i++ {
+		pick.picks[0] = int32(i)
+		single := pick.of(b)
+		x.sender.Weigh(single)
+		err = x.deal(single)
+	}
+	return err
 }
 
 func (x *exchange[T]) Checkpoint(ack *runtime.Ack) error {

@@ -24,7 +24,7 @@ import (
 
 // Limits and defaults, in bytes.
 const (
-	// MaxRecord is the largest encoded record that a sink takes.
+	// MaxRecord is the largest record: between tasks, and encoded in a spool.
 	MaxRecord         = 256 << 20
 	DefaultMaxBacklog = 8 << 30
 	defaultSealBytes  = 256 << 20
@@ -120,7 +120,7 @@ func (o *Outbox) Begin() []byte { return append(o.block, 0, 0, 0, 0) }
 func (o *Outbox) End(block []byte) error {
 	n := len(block) - len(o.block) - 4
 	if n < 0 || n > MaxRecord {
-		return fmt.Errorf("its encoding takes %d bytes, and the limit is %d", n, MaxRecord)
+		return fmt.Errorf("its encoding takes %d bytes, and the limit is %d MiB", n, MaxRecord>>20)
 	}
 	binary.LittleEndian.PutUint32(block[len(o.block):], uint32(n))
 	if o.open == nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/tideway/tideway/internal/segment"
@@ -23,4 +24,14 @@ func FuzzRecords(f *testing.F) {
 			t.Fatalf("got %q and %v", again, err)
 		}
 	})
+}
+
+// JSON has six bytes for a control character, and a letter that is too long to store stops its job.
+func TestADeadLetterOfAnySizeCanBeStored(t *testing.T) {
+	control := strings.Repeat("\x01", MaxLetter+1)
+	for _, d := range []DeadLetter{{Record: control}, {Record: control[1:]}, {Reason: control}} {
+		if line, err := (DeadSink{}).Encode(nil, CutLetter(d)); err != nil || len(line) > MaxRecord/2 {
+			t.Errorf("the line has %d bytes (%v)", len(line), err)
+		}
+	}
 }

@@ -17,6 +17,8 @@ const (
 	MaxRecord = 64 << 20
 	// A line past MaxRecord leaves its first excerpt bytes in the dead letter.
 	excerpt = 4 << 10
+	// maxLine is how far a line is followed in input that may have no end.
+	maxLine = 1 << 30
 	// batchBytes ends a batch of large records early.
 	batchBytes = 4 << 20
 	bufferSize = 64 << 10
@@ -38,6 +40,9 @@ type Range struct {
 // driver.Fatal; those of the input come back unchanged. Only after [ErrWait]
 // may it be read again.
 type Scanner[T any] struct {
+	// Endless says that the input may go on and on, as a pipe or a compressed file can.
+	Endless bool
+
 	window
 	layout Layout[T]
 	body   Body[T]
@@ -46,6 +51,8 @@ type Scanner[T any] struct {
 	// meets ErrWait is run again.
 	steps []func() error
 	long  *driver.Rejected // the overlong line that is being passed
+	// uncut is the offset up to which the window is known to hold no whole record.
+	uncut int64
 }
 
 // NewScanner reads a range of in, which stands at its start and is sought if it can be.
@@ -137,10 +144,24 @@ func (s *Scanner[T]) seek() error {
 }
 
 func (s *Scanner[T]) align() error {
-	if s.unaligned() {
-		return s.skipLine()
+	if !s.unaligned() {
+		return nil
 	}
-	return nil
+	// A line that runs through the range leaves it no record, however far it goes on.
+	_, err := s.skipLine(s.span.To)
+	return err
+}
+
+// skipLong passes the rest of an overlong line.
+func (s *Scanner[T]) skipLong() error {
+	until := int64(math.MaxInt64)
+	if s.Endless {
+		until = s.long.Offset + maxLine
+	}
+	if ended, err := s.skipLine(until); ended || err != nil {
+		return err
+	}
+	return driver.Fatal(fmt.Errorf("byte %d: a line has no end within the limit of %d GiB; check that the input is text with a record on each line", s.long.Offset, maxLine>>30))
 }
 
 // Offset implements [Cursor].
@@ -161,7 +182,7 @@ func (s *Scanner[T]) Read(b *driver.Batch[T]) error {
 	}
 	for stop := s.offset + batchBytes; b.Room() > 0 && s.offset < stop; {
 		if s.long != nil {
-			if err := s.skipLine(); err != nil {
+			if err := s.skipLong(); err != nil {
 				return err
 			}
 			b.Reject(s.long.Raw, s.long.Offset, s.long.Err)
@@ -171,7 +192,7 @@ func (s *Scanner[T]) Read(b *driver.Batch[T]) error {
 		if s.offset >= s.span.To || len(s.data) == 0 && s.ended() {
 			return io.EOF
 		}
-		n, record, err := s.body.Cut(s.data, s.ended())
+		n, record, err := s.cut()
 		if err != nil {
 			return driver.Fatal(fmt.Errorf("byte %d: %w", s.offset, err))
 		}
@@ -185,6 +206,17 @@ func (s *Scanner[T]) Read(b *driver.Batch[T]) error {
 		}
 	}
 	return nil
+}
+
+// cut spares a long line that comes in pieces from being searched from its start for each.
+func (s *Scanner[T]) cut() (n int, record []byte, err error) {
+	if seen := s.uncut - s.offset; seen <= 0 || !s.layout.Lines || s.ended() || bytes.IndexByte(s.data[seen:], '\n') >= 0 {
+		n, record, err = s.body.Cut(s.data, s.ended())
+	}
+	if n == 0 {
+		s.uncut = s.offset + int64(len(s.data))
+	}
+	return n, record, err
 }
 
 // more deals with a record that does not end within the window.

@@ -41,7 +41,10 @@ func (w *window) fill() error {
 		}
 		return err
 	}
-	if size := min(max(w.usual, 2*len(w.data)), w.limit); size > len(w.buf) || size == w.usual && size != len(w.buf) {
+	// It at least doubles, as a pipe adds only a little to a long record each time.
+	if size := min(max(w.usual, 2*len(w.data)), w.limit); size > len(w.buf) {
+		w.buf = make([]byte, min(max(size, 2*len(w.buf)), w.limit))
+	} else if size == w.usual && size != len(w.buf) {
 		w.buf = make([]byte, size)
 	}
 	n := copy(w.buf, w.data)
@@ -72,18 +75,19 @@ func (w *window) skipTo(offset int64) error {
 	return nil
 }
 
-// skipLine passes everything up to and with the next "\n", or to the end.
-func (w *window) skipLine() error {
+// skipLine passes everything up to and with the next "\n", or to the end. It gives
+// up once it has passed an offset, and reports whether the line has ended.
+func (w *window) skipLine(until int64) (ended bool, err error) {
 	for {
 		if i := bytes.IndexByte(w.data, '\n'); i >= 0 {
 			w.pass(i + 1)
-			return nil
+			return true, nil
 		}
-		if w.pass(len(w.data)); w.ended() {
-			return nil
+		if w.pass(len(w.data)); w.ended() || w.offset > until {
+			return w.ended(), nil
 		}
 		if err := w.fill(); err != nil {
-			return err
+			return false, err
 		}
 	}
 }
