@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -157,6 +158,37 @@ func FuzzNoInputPanicsOrHangs(f *testing.F) {
 		for _, format := range []Format[row]{JSON[row](), CSV[row](), TSV[row]().OneLine(), MessagePack[row]()} {
 			if _, _, err := readFile(format, content); err != nil && !driver.IsFatal(err) {
 				t.Errorf("%T: %v would be retried for ever", format, err)
+			}
+		}
+	})
+}
+
+// FuzzNestedRecords holds that what a format has read, it can write, and then reads alike.
+func FuzzNestedRecords(f *testing.F) {
+	type node struct {
+		Name  string
+		Kids  []node
+		Sizes map[string]*uint8
+	}
+	example := node{"é", []node{{}}, map[string]*uint8{"a": new(uint8(200))}}
+	formats := []Format[node]{JSON[node](), MessagePack[node]()}
+	for _, format := range formats {
+		seed, _ := format.Append(nil, example)
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, message []byte) {
+		_, _ = JSON[any]().Decode(message, new(any)), MessagePack[any]().Decode(message, new(any))
+		for i, format := range formats {
+			var first, second, standard node
+			if format.Decode(message, &first) != nil {
+				continue
+			}
+			again, err := format.Append(nil, first)
+			if err = errors.Join(err, format.Decode(again, &second)); err != nil || !reflect.DeepEqual(first, second) {
+				t.Fatalf("%T: %+v came back as %+v: %v", format, first, second, err)
+			}
+			if err := json.Unmarshal(bytes.TrimPrefix(bytes.TrimSpace(message), byteOrderMark), &standard); i == 0 && (err != nil || !reflect.DeepEqual(first, standard)) {
+				t.Fatalf("%q is %+v, and to encoding/json %+v, %v", message, first, standard, err)
 			}
 		}
 	})

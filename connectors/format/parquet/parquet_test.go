@@ -30,14 +30,14 @@ var rows = []row{
 	{-1, "", time.Unix(0, 0).UTC(), nil, []string{}, map[string]int64{}},
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func write[T any](t *testing.T, items ...T) []byte {
+func write[T any](t testing.TB, items ...T) []byte {
 	t.Helper()
 	var file bytes.Buffer
 	f := Format[T]()
@@ -230,4 +230,17 @@ func TestFlatRowsAreShreddedAsTheLibraryDoes(t *testing.T) {
 	if got, err := pq.Read[plain](bytes.NewReader(file), int64(len(file))); err != nil || !reflect.DeepEqual(got, all) {
 		t.Errorf("got %d rows, %v", len(got), err)
 	}
+}
+
+// FuzzRead holds that no file makes the reader panic, or stand still.
+func FuzzRead(f *testing.F) {
+	f.Add(write(f, rows...))
+	f.Fuzz(func(t *testing.T, file []byte) {
+		var b driver.Batch[row]
+		driver.Reset(&b, 4)
+		c, err := framing.Of(Format[row]()).Table.Open(bytes.NewReader(file), int64(len(file)), 0, 0, 0)
+		if err == nil && c.Read(&b) == nil && b.Room() == 4 {
+			t.Fatal("a read gave neither a row nor an error")
+		}
+	})
 }

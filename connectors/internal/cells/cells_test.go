@@ -1,6 +1,7 @@
 package cells
 
 import (
+	"bytes"
 	"encoding/csv"
 	"slices"
 	"strings"
@@ -40,6 +41,53 @@ func FuzzRowsReadBackAndHoldNoFormula(f *testing.F) {
 		seen, err := other.Read()
 		if err != nil || len(seen) != 2 || slices.ContainsFunc(seen, func(s string) bool { return strings.IndexAny(s, "=+-@\t\r") == 0 }) {
 			t.Fatalf("encoding/csv reads %q as %q, %v", written, seen, err)
+		}
+	})
+}
+
+// FuzzAnyRow holds that a row is cut alike however much follows it, and has the cells that encoding/csv finds.
+func FuzzAnyRow(f *testing.F) {
+	f.Add([]byte("a,\"b\"\"\nc\",d\r\nnext"))
+	f.Add([]byte(" \"a\" x,\"\rb\n"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		const d = Dialect(',')
+		n, row, _ := d.CutRow(data, true)
+		if early, same, _ := d.CutRow(data, false); n > len(data) || n == 0 && len(data) > 0 || early > 0 && (early != n || !bytes.Equal(same, row)) {
+			t.Fatalf("%q is cut at %d, or at %d before its end is known", data, n, early)
+		}
+		var got []string
+		err := d.Each(row, func(cell []byte) error { got = append(got, string(cell)); return nil })
+		want, failed := csv.NewReader(bytes.NewReader(row)).Read()
+		// It keeps the spaces around a cell, and drops a carriage return inside one.
+		if failed == nil && !bytes.ContainsAny(row, " \r") && (err != nil || !slices.Equal(got, want)) {
+			t.Fatalf("%q has the cells %q (%v), want %q", row, got, err, want)
+		}
+	})
+}
+
+// FuzzNumbersAndTimes holds that a number keeps its digits, and that a time reads back as written.
+func FuzzNumbersAndTimes(f *testing.F) {
+	for _, cell := range []string{"−1\u202F234,5", "12,34,567", "-1500.5", "2026/3/4 5:06:07 UTC", "2026-03-04T05:06:07.5+01:00"} {
+		f.Add(cell)
+	}
+	digits := func(s string) string {
+		return string(slices.DeleteFunc([]byte(s), func(c byte) bool { return c < '0' || c > '9' }))
+	}
+	f.Fuzz(func(t *testing.T, cell string) {
+		for _, l := range []Locale{{}, {Continental: true}, {Decimal: '.'}, {Decimal: ','}} {
+			if plain, err := l.PlainNumber(cell); err == nil && digits(plain) != digits(cell) {
+				t.Fatalf("%q became %q", cell, plain)
+			}
+			for _, form := range []TimeForm{{}, {unit: time.Nanosecond}, {unit: time.Second}} {
+				at, err := form.Parse(cell, l)
+				if err != nil {
+					continue
+				}
+				text := string(form.Append(nil, at, l))
+				if again, err := form.Parse(text, l); err != nil || again.Sub(at).Abs() >= max(form.unit, 1) {
+					t.Fatalf("%q is %v, which is written as %q and read as %v (%v)", cell, at, text, again, err)
+				}
+			}
 		}
 	})
 }

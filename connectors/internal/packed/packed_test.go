@@ -8,10 +8,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tinylib/msgp/msgp"
 	"github.com/vmihailenco/msgpack/v5"
 )
 
-func encode(t *testing.T, v any) []byte {
+func encode(t testing.TB, v any) []byte {
 	t.Helper()
 	src, err := msgpack.Marshal(v)
 	if err != nil {
@@ -55,35 +56,58 @@ func TestAnIntegerThatWouldWrapIsRefusedWhereverItIs(t *testing.T) {
 	}
 }
 
+type record struct {
+	At, Day time.Time
+	Text    string `msgpack:"text,omitempty"`
+	Small   int8
+	Count   uint16
+	Ratio   float64
+	Kept    bool
+}
+
+var (
+	flatPlan = Compile(reflect.TypeFor[record]())
+	example  = record{time.Unix(1e9, 5), time.Unix(86400, 0), "é", -100, 300, 0.5, true}
+)
+
+// agrees reports whether the short cut took src, and fails if the library reads it otherwise.
+func agrees(t *testing.T, src []byte) bool {
+	var got, want record
+	if !flatPlan.DecodeFlat(src, reflect.ValueOf(&got).Elem()) {
+		return false
+	}
+	if err := msgpack.Unmarshal(src, &want); err != nil || flatPlan.Check(src) != nil || !bytes.Equal(encode(t, got), encode(t, want)) || got.At.Location() != want.At.Location() {
+		t.Fatalf("%q gave %+v, want %+v, %v", src, got, want, err)
+	}
+	return true
+}
+
 func TestTheShortCutAgreesWithTheLibrary(t *testing.T) {
-	type record struct {
-		At, Day time.Time
-		Text    string `msgpack:"text,omitempty"`
-		Small   int8
-		Count   uint16
-		Ratio   float64
-		Kept    bool
-	}
-	plan := Compile(reflect.TypeFor[record]())
-	agrees := func(src []byte) bool {
-		var got, want record
-		if !plan.DecodeFlat(src, reflect.ValueOf(&got).Elem()) {
-			return false
-		}
-		if err := msgpack.Unmarshal(src, &want); err != nil || plan.Check(src) != nil || !bytes.Equal(encode(t, got), encode(t, want)) || got.At.Location() != want.At.Location() {
-			t.Fatalf("%q gave %+v, want %+v, %v", src, got, want, err)
-		}
-		return true
-	}
-	whole := encode(t, record{time.Unix(1e9, 5), time.Unix(86400, 0), "é", -100, 300, 0.5, true})
-	if !agrees(whole) {
+	whole := encode(t, example)
+	if !agrees(t, whole) {
 		t.Error("declined")
 	}
 	for at := range whole {
 		for c := range 256 {
 			changed := bytes.Clone(whole)
 			changed[at] = byte(c)
-			agrees(changed)
+			agrees(t, changed)
 		}
 	}
+}
+
+func FuzzShortCutAndCheck(f *testing.F) {
+	f.Add(encode(f, example))
+	f.Add(encode(f, tree{Sizes: map[uint8][]*int16{1: {nil, new(int16(-3))}}, Next: &tree{Any: []int{1}}}))
+	plan := Compile(reflect.TypeFor[tree]())
+	f.Fuzz(func(t *testing.T, src []byte) {
+		skipped, err := msgp.Skip(src)
+		if err != nil {
+			return // The format hands on only whole values.
+		}
+		agrees(t, src)
+		if rest, err := plan.check(src); err == nil && len(rest) != len(skipped) {
+			t.Fatalf("the check of %q ends %d bytes from its end, want %d", src, len(rest), len(skipped))
+		}
+	})
 }

@@ -23,3 +23,14 @@ func TestTimesAreWrittenAndReadAsPackageTimeDoes(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	f.Add("2024-02-29T23:59:59.123Z")
+	f.Add("2023-02-29T24:00:60Z")
+	f.Fuzz(func(t *testing.T, text string) {
+		var got time.Time
+		if want, err := time.Parse(time.RFC3339, text); Parse([]byte(text), &got) && (err != nil || !got.Equal(want)) {
+			t.Fatalf("%q gave %v, want %v, %v", text, got, want, err)
+		}
+	})
+}
