@@ -144,3 +144,8 @@ type SourceAck struct {
 
 // After makes the task acknowledge only once some uploads are done.
 func (a *Ack) After(uploads []*segment.Upload) { a.uploads = append(a.uploads, uploads...) }
+
+// Beat is the least time between the reports of progress that each of a wide job's tasks
+// sends to all others and to the lead. It keeps what a task hears to about 10,000 a
+// second, however many there are, and is zero for a narrow job.
+func Beat(parallelism int) time.Duration { return time.Duration(parallelism/50) * 5 * time.Millisecond }

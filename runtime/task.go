@@ -91,7 +91,9 @@ func (t *Task) OnWatermark(f func(int64) error) { t.advance = f }
 
 // Outlet returns the task's channels on an edge. Call it once for each.
 func (t *Task) Outlet(edge *Edge) *shuffle.Outlet {
-	return shuffle.NewOutlet(t.Ctx, t.host.channels(edge, t.Index), &t.blocked)
+	o := shuffle.NewOutlet(t.Ctx, t.host.channels(edge, t.Index), &t.blocked)
+	o.Pace(Beat(o.Len()), t.WakeIn)
+	return o
 }
 
 // Took counts records that came into the task.

@@ -2,7 +2,9 @@ package shuffle
 
 import (
 	"context"
+	"math"
 	"sync/atomic"
+	"time"
 )
 
 // A Channel is the sending end of the path from one task to another.
@@ -44,11 +46,21 @@ type Outlet struct {
 	blocked *Stopwatch
 	// A watermark waits for Flush, so that it costs no message per batch.
 	watermark, sent int64
+	// It waits until due too, if there is a beat, and wakeIn asks for a Flush then.
+	beat   time.Duration
+	due    time.Time
+	wakeIn func(time.Duration)
 }
 
 // NewOutlet returns an outlet whose waits end with ctx, and are added to blocked.
 func NewOutlet(ctx context.Context, channels []*Channel, blocked *Stopwatch) *Outlet {
 	return &Outlet{ctx: ctx, channels: channels, blocked: blocked, watermark: NoTime, sent: NoTime}
+}
+
+// Pace has watermarks go once in each beat of the clock, since each costs a message on
+// every channel. The tasks of a process then send theirs together, in the same frames.
+func (o *Outlet) Pace(beat time.Duration, wakeIn func(time.Duration)) {
+	o.beat, o.wakeIn = beat, wakeIn
 }
 
 // Len returns the number of channels.
@@ -85,8 +97,20 @@ func (o *Outlet) Advance(watermark int64) error {
 	return nil
 }
 
-// Flush sends the watermark, if it has moved.
+// Flush sends the watermark, if it has moved and is due. The last one always is.
 func (o *Outlet) Flush() {
+	if o.beat > 0 && o.watermark > o.sent && o.watermark != math.MaxInt64 {
+		now := time.Now()
+		if now.Before(o.due) {
+			o.wakeIn(o.due.Sub(now))
+			return
+		}
+		o.due = now.Add(o.beat - time.Duration(now.UnixNano())%o.beat)
+	}
+	o.sendWatermark()
+}
+
+func (o *Outlet) sendWatermark() {
 	if o.watermark > o.sent {
 		o.sent = o.watermark
 		o.all(Message{Kind: Watermark, Value: o.sent})
@@ -95,7 +119,7 @@ func (o *Outlet) Flush() {
 
 // Barrier ends an epoch on every channel.
 func (o *Outlet) Barrier(value int64) {
-	o.Flush()
+	o.sendWatermark()
 	o.all(Message{Kind: Barrier, Value: value})
 }
 

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/tideway/tideway/internal/codec"
 )
@@ -123,4 +124,37 @@ func FuzzBatch(f *testing.F) {
 
 func equal(a, b *Batch[string]) bool {
 	return slices.Equal(a.Items, b.Items) && slices.Equal(a.Times, b.Times) && slices.Equal(a.Stamps, b.Stamps)
+}
+
+func TestLargeMessagesDoNotAddUpInOneFrame(t *testing.T) {
+	pipe := NewPipe()
+	for _, size := range []int{1, frameSize, frameSize + 2, 3, 4} {
+		pipe.Write(nil, make([]byte, size))
+	}
+	var sizes []int
+	for len(pipe.ready) > 0 {
+		<-pipe.ready
+		sizes = append(sizes, len(pipe.take()))
+	}
+	if !slices.Equal(sizes, []int{frameSize + 1, frameSize + 2, 7}) {
+		t.Errorf("the frames have %v bytes", sizes)
+	}
+}
+
+func TestAPacedWatermarkWaitsButNeverBehindABarrierOrTheEnd(t *testing.T) {
+	in, wakes := newInbox(1), 0
+	out := NewOutlet(t.Context(), []*Channel{Local(in, 0)}, new(Stopwatch))
+	out.Pace(100*365*24*time.Hour, func(time.Duration) { wakes++ })
+	for _, w := range []int64{1, 2, 3, 4, math.MaxInt64} {
+		if err := out.Advance(w); err != nil {
+			t.Fatal(err)
+		} else if out.Flush(); w == 3 {
+			out.Barrier(-1)
+		}
+	}
+	got := values(in)
+	in.Release()
+	if got = append(got, values(in)...); !slices.Equal(got, []int64{1, 3, -1, math.MaxInt64}) || wakes != 3 {
+		t.Errorf("took %v, and %d wakes were asked for", got, wakes)
+	}
 }

@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"net/url"
@@ -26,14 +27,15 @@ var (
 		regexp.MustCompile(`(?i)\b` + sensitive + `=('[^']*'|[^\s&;"]+)`),
 		regexp.MustCompile(`(?i)\b(?:authorization|[\w-]*api-key): *(?:(?:bearer|basic) +)?([^\s"]+)`),
 	}
-	jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	// A text that matches one of them has one of these.
+	hints = []string{"://", "=", "n:", "N:", "y:", "Y:"}
 )
 
 // Hide masks the passwords in the URLs and connection strings of a text.
 func Hide(text string) string { return hide(text, func(string) {}) }
 
 func hide(text string, found func(string)) string {
-	if !strings.ContainsAny(text, ":=") {
+	if !slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) }) {
 		return text
 	}
 	for _, pattern := range inText {
@@ -92,15 +94,30 @@ func NewRedactor(args []string) Redactor {
 // Text masks the job's secrets, and whatever Hide does.
 func (r Redactor) Text(text string) string { return Hide(r.known.Replace(text)) }
 
-// JSON is Text for each string of a JSON document.
-func (r Redactor) JSON(doc []byte) []byte {
-	return jsonString.ReplaceAllFunc(doc, func(quoted []byte) []byte {
-		var text string
-		if json.Unmarshal(quoted, &text) == nil {
-			if masked, err := json.Marshal(r.Text(text)); err == nil {
-				return masked
+// JSON is Text for each string of a JSON document, which for a wide job has many thousands.
+func (r Redactor) JSON(doc []byte) (out []byte) {
+	for {
+		start := bytes.IndexByte(doc, '"')
+		end := start + 1
+		for ; end < len(doc) && doc[end] != '"'; end++ {
+			if doc[end] == '\\' {
+				end++
 			}
 		}
+		if start < 0 || end >= len(doc) {
+			return append(out, doc...)
+		}
+		out, doc = append(append(out, doc[:start]...), r.quoted(doc[start:end+1])...), doc[end+1:]
+	}
+}
+
+func (r Redactor) quoted(quoted []byte) []byte {
+	text := string(quoted[1 : len(quoted)-1])
+	if strings.Contains(text, `\`) && json.Unmarshal(quoted, &text) != nil {
 		return quoted
-	})
+	}
+	if masked := r.Text(text); masked != text {
+		quoted, _ = json.Marshal(masked) // A string cannot fail.
+	}
+	return quoted
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/internal/graph"
+	"github.com/tideway/tideway/internal/report"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/runtime/watermark"
@@ -87,7 +88,7 @@ func (l *Lead) paceIfDue() time.Duration {
 	const gather, clockStep = 2 * time.Millisecond, 100 * time.Millisecond
 	interval := time.Hour
 	if l.stale {
-		interval = gather
+		interval = max(gather, runtime.Beat(l.Processes)) // Each process gets the order.
 	} else if slices.ContainsFunc(l.sources, func(s *source) bool { return s.running }) {
 		interval = clockStep
 	}
@@ -134,15 +135,16 @@ const quietAfter = 10 * time.Second
 // nameQuiet logs the splits that have begun to hold event time back.
 func (l *Lead) nameQuiet() {
 	quiet := map[string]bool{}
+	isQuiet := func(split report.Split) bool { return split.Quiet >= quietAfter }
 	for _, task := range l.Status().Tasks {
-		if task.Source == nil {
+		if task.Source == nil || !slices.ContainsFunc(task.Source.Behind, isQuiet) {
 			continue
 		}
 		s := l.byChain[task.Chain]
 		follow, _ := s.watermarks.Follow(l.Now().UnixNano())
 		ahead := slices.ContainsFunc(s.watermarks.Tasks, func(p watermark.Progress) bool { return p.Most > follow })
 		for _, split := range task.Source.Behind {
-			if !split.Timed || s.Policy.IdleAfter > 0 || split.Quiet < quietAfter || !ahead || split.Watermark.After(watermark.Time(follow)) {
+			if !split.Timed || s.Policy.IdleAfter > 0 || !isQuiet(split) || !ahead || split.Watermark.After(watermark.Time(follow)) {
 				continue
 			}
 			name := s.name + ": " + split.ID

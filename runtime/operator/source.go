@@ -120,7 +120,7 @@ func (s *source[T]) Next() (worked, soon bool, err error) {
 	s.spare = append(s.spare, r)
 	s.resize(len(got.Items), time.Since(now))
 	s.throttle(len(got.Items)+len(got.Rejected), now)
-	if now.Sub(s.marked) >= markInterval && min(s.pace.Own, s.pace.Others) != watermark.End {
+	if now.Sub(s.marked) >= 2*s.news() && min(s.pace.Own, s.pace.Others) != watermark.End {
 		s.leash.Mark(s.watermark)
 		s.marked = now
 	}
@@ -128,6 +128,12 @@ func (s *source[T]) Next() (worked, soon bool, err error) {
 }
 
 const markInterval = 10 * time.Millisecond
+
+// news is the time between reports to the lead. The leash's marks are further apart, or
+// it would take a task's own progress since the others' last reports for a lead over them.
+func (s *source[T]) news() time.Duration {
+	return max(markInterval/2, runtime.Beat(s.task.Parallelism))
+}
 
 // resize keeps a batch's work short, since a barrier waits for it.
 func (s *source[T]) resize(n int, took time.Duration) {
@@ -304,7 +310,7 @@ func (s *source[T]) Flush() error {
 		s.task.WakeIn(max(time.Until(s.due), 100*time.Microsecond))
 	}
 	if p := s.progress(); p != s.told {
-		if wait := markInterval/2 - time.Since(s.toldAt); wait > 0 && !p.Ended {
+		if wait := s.news() - time.Since(s.toldAt); wait > 0 && !p.Ended {
 			s.task.WakeIn(wait)
 		} else {
 			s.told, s.toldAt = p, time.Now()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/lead"
 	"github.com/tideway/tideway/shuffle"
@@ -20,6 +21,7 @@ type links struct {
 	network       shuffle.Network
 	mesh          *shuffle.Mesh
 	data, control []*shuffle.Pipe // by process
+	slots         []int
 	host          *runtime.Host
 	lead          *lead.Lead
 	ended         chan struct{}
@@ -28,6 +30,7 @@ type links struct {
 func newLinks(a Attempt) *links {
 	l := &links{
 		network: shuffle.Network{Self: a.Self, Peers: a.Peers, Listener: a.Listener, ServerTLS: a.ServerTLS, ClientTLS: a.ClientTLS, Dial: a.Dial},
+		slots:   a.Slots,
 		data:    make([]*shuffle.Pipe, len(a.Peers)), control: make([]*shuffle.Pipe, len(a.Peers)), ended: make(chan struct{}, len(a.Peers)),
 	}
 	for peer := range a.Peers {
@@ -64,8 +67,25 @@ func (l *links) connect(ctx context.Context, attempt string, host *runtime.Host,
 }
 
 func (l *links) order(o runtime.Order) {
-	if l.host.Obey(o); len(l.control) > 1 {
+	if l.host.Obey(o); len(l.control) <= 1 {
+		return
+	} else if o.Source == nil || len(o.Source.Assign) == 0 {
 		send(o, l.control[1:]...)
+		return
+	}
+	// Each process is told only of its own tasks' splits.
+	shares := make([]map[int][]checkpoint.Split, len(l.control))
+	for task, splits := range o.Source.Assign {
+		share := &shares[l.slots[task]]
+		if *share == nil {
+			*share = map[int][]checkpoint.Split{}
+		}
+		(*share)[task] = splits
+	}
+	for process := 1; process < len(shares); process++ {
+		own := *o.Source
+		own.Assign = shares[process]
+		send(runtime.Order{Source: &own}, l.control[process])
 	}
 }
 
