@@ -37,6 +37,7 @@ cd "$work/dist"
 sha256sum -c SHA256SUMS
 tar -xzf tideway_*.tar.gz --strip-components 1
 go version -m tideway | grep CGO_ENABLED=0
+./tideway version | grep "^tideway v"
 
 rm -rf "$work/the clone"
 mkdir "$work/empty"
