@@ -25,7 +25,7 @@ var looking = regexp.MustCompile(`\A((sort|tideway (nodes|status|state|why|dead-
 // is what the block before it prints, and a diff block an edit of main.go.
 func TestTheTutorialDoesWhatItSays(t *testing.T) {
 	s := newShell(t)
-	page := strings.ReplaceAll(read(t, "../docs/tutorial.md"), "127.0.0.1:7420", devcluster.FreeAddress(t.Context()))
+	page := strings.ReplaceAll(read(t, "../docs/tutorial.md"), "127.0.0.1:7520", devcluster.FreeAddress(t.Context()))
 	run := s.bash()
 	blocks := codeBlocks(page)
 	for i, b := range blocks {
