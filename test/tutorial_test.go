@@ -19,7 +19,7 @@ import (
 )
 
 // looking matches commands that change nothing, which a reader repeats until they show what the page does.
-var looking = regexp.MustCompile(`\A((sort|tideway (nodes|status|state|why|dead-letters)).*\n)+\z`)
+var looking = regexp.MustCompile(`\A((sort|tideway (nodes|status|state|why|dashboard|dead-letters)).*\n)+\z`)
 
 // The page's sh blocks go to one bash as they are, but for the port. A text block
 // is what the block before it prints, and a diff block an edit of main.go.
