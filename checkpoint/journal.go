@@ -66,6 +66,16 @@ func CheckJournal(store blob.Store, step string, at Ref, segments []JournalSegme
 	return nil
 }
 
+// Counted leaves out the segments that were stored too late. The ends are a manifest's:
+// the last is that of its own attempt, which may have stored more, and the others are
+// final. Whatever lies beyond those was never acknowledged, and has been sent again.
+func Counted(segments []JournalSegment, ends []Ref) []JournalSegment {
+	return slices.DeleteFunc(segments, func(s JournalSegment) bool {
+		within := func(end Ref) bool { return end.Attempt == s.Ref.Attempt && end.Epoch >= s.Ref.Epoch }
+		return len(ends) > 0 && s.Ref.Attempt < ends[len(ends)-1].Attempt && !slices.ContainsFunc(ends, within)
+	})
+}
+
 // JournalEnds returns the last of each attempt's segments.
 func JournalEnds(segments []JournalSegment) (ends []Ref) {
 	for i, s := range segments {
@@ -88,6 +98,7 @@ func (m *Manifest) reachedJournal(ctx context.Context, store blob.Store, step st
 	if err != nil {
 		return nil, err
 	}
+	segments = Counted(segments, m.Sources[step].Ends)
 	return segments, CheckJournal(store, step, at, segments, m.Sources[step].Ends)
 }
 

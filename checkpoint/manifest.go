@@ -61,7 +61,7 @@ type Source struct {
 	Splits    []Split
 	// Journal says that its one split is a journal in the run's storage.
 	Journal bool
-	// Ends has the last segment that each attempt is known to have stored there.
+	// Ends has the last segment that each attempt is known to have stored there. See [Counted].
 	Ends []Ref `msgpack:",omitempty"`
 }
 
@@ -132,8 +132,7 @@ func (m *Manifest) put(ctx context.Context, store blob.Store, name string) error
 	}
 	var b segment.Builder
 	b.Add(version, body)
-	file := b.Finish()
-	if err := blob.Persist(ctx, func(ctx context.Context) error { return store.Put(ctx, name, file) }); err != nil {
+	if err := blob.Patient(store).Put(ctx, name, b.Finish()); err != nil {
 		return fmt.Errorf("store %s: %w", blob.Show(store, name), err)
 	}
 	return nil

@@ -55,7 +55,7 @@ func Copy(ctx context.Context, from blob.Store, name string, to blob.Store, newN
 	if err != nil {
 		return err
 	}
-	return blob.Persist(ctx, func(ctx context.Context) error { return to.Put(ctx, newName, file) })
+	return blob.Patient(to).Put(ctx, newName, file)
 }
 
 // Unrepeated checks that a run can start from a savepoint and repeat no output:

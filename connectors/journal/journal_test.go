@@ -240,3 +240,22 @@ func TestANewBuildNeverStartsOverOnAJournalThatNoCheckpointHasRead(t *testing.T)
 		t.Errorf("the runs ended with %v, and with %v", first, second)
 	}
 }
+
+func TestWhatAFencedAttemptStoresIsNeverRead(t *testing.T) {
+	r := newRun(t, "run", new(List[int]))
+	zombie := r.start(trickle, "")
+	zombie.append(0, 30)
+	a := r.start(trickle, "")
+	a.append(30, 40) // So it has committed.
+	if err := zombie.AppendOnce(t.Context(), "late", record(40)); err == nil {
+		t.Fatal("it acknowledged a record that its successor has not seen")
+	} else if err := a.AppendOnce(t.Context(), "late", record(40)); err != nil {
+		t.Fatal(err)
+	}
+	a.stop(lead.Stop{})
+	a = r.start(flatOut, "")
+	a.stop(lead.Stop{Drain: true})
+	if read := a.Lead().Status().Totals.Read["in"]; read != 41+2 {
+		t.Errorf("read %d records: %v", read, r.got.All())
+	}
+}

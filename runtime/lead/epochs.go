@@ -156,6 +156,9 @@ func (l *Lead) record(s *source) checkpoint.Source {
 	stored := checkpoint.Source{Watermark: s.floor, Splits: slices.Clone(s.splits)}
 	if journal := l.Journals[s.name]; journal != nil {
 		stored.Journal, stored.Ends = true, journal.Ends()
+		if drained := l.origin.Sources[s.name]; drained.Watermark == watermark.End {
+			stored.Ends = drained.Ends // It has not been opened.
+		}
 	}
 	return stored
 }

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/tideway/tideway/checkpoint"
@@ -35,6 +36,7 @@ var errClosed = errors.New("the journal is closed")
 // An attempt stores a fence and then lists the segments. A writer stores a segment
 // and then lists the fences, and acknowledges only if none is newer than its own.
 // Whichever way the two interleave, the new attempt sees all that is acknowledged.
+// Its first commit then fixes where the earlier attempts end, before it stores anything.
 type Journal struct {
 	step    string
 	store   blob.Store
@@ -77,22 +79,26 @@ func (j *Journal) Open(ctx context.Context, pos string, ends ...checkpoint.Ref) 
 			return "", err
 		}
 	}
-	err := blob.Persist(ctx, func(ctx context.Context) error {
-		if err := j.store.Put(ctx, j.fence(), nil); err != nil {
-			return err
+	var read []checkpoint.JournalSegment
+	err := blob.Persist(ctx, func(ctx context.Context) (err error) {
+		if err = j.store.Put(ctx, j.fence(), nil); err == nil {
+			read, j.segments, err = checkpoint.ListJournal(ctx, j.store, j.step, at.segment)
 		}
-		read, rest, err := checkpoint.ListJournal(ctx, j.store, j.step, at.segment)
-		if j.segments = rest; err != nil {
-			return err
-		} else if !j.resumed {
-			read = nil // The step was dropped, with what it had received.
-		}
-		return j.recall(ctx, append(read, rest...))
+		return err
 	})
 	if err != nil {
 		return "", fmt.Errorf("open the journal: %w", err)
-	} else if err := checkpoint.CheckJournal(j.store, j.step, at.segment, j.segments, ends); err != nil {
+	}
+	j.segments = checkpoint.Counted(j.segments, ends)
+	if err := checkpoint.CheckJournal(j.store, j.step, at.segment, j.segments, ends); err != nil {
 		return "", err
+	}
+	// The position's attempt has handed on the keys of all that counts from before it.
+	read = slices.DeleteFunc(read, func(s checkpoint.JournalSegment) bool { return s.Ref.Attempt != at.segment.Attempt })
+	if err := j.adopt(ctx, ends); err != nil {
+		return "", fmt.Errorf("open the journal: %w", err)
+	} else if err := j.inherit(ctx, append(read, j.segments...)); err != nil {
+		return "", fmt.Errorf("open the journal: %w", err)
 	}
 	j.earlier = checkpoint.JournalEnds(j.segments)
 	for _, s := range j.segments {
@@ -101,6 +107,17 @@ func (j *Journal) Open(ctx context.Context, pos string, ends ...checkpoint.Ref) 
 		}
 	}
 	return at.String(), j.checkFences(ctx)
+}
+
+// adopt stores the last segment again, unless it is known to be durable. Its writer may
+// have died while it could be seen but not yet outlast a power cut.
+func (j *Journal) adopt(ctx context.Context, ends []checkpoint.Ref) error {
+	n := len(j.segments)
+	if n == 0 || slices.Contains(ends, j.segments[n-1].Ref) {
+		return nil
+	}
+	name := j.segments[n-1].Name(j.step)
+	return checkpoint.Copy(ctx, blob.Patient(j.store), name, j.store, name)
 }
 
 // Ends returns the last segment of each attempt, by which a restore can tell that one is lost.
@@ -116,22 +133,28 @@ func (j *Journal) fences() string { return checkpoint.JournalFolder(j.step) + "-
 
 func (j *Journal) fence() string { return path.Join(j.fences(), strconv.FormatUint(j.attempt, 10)) }
 
-// checkFences fails if there is a newer fence than this attempt's, and clears older ones away.
-func (j *Journal) checkFences(ctx context.Context) error {
-	var names []string
-	if err := blob.Persist(ctx, func(ctx context.Context) (err error) { names, err = j.store.List(ctx, j.fences()); return err }); err != nil {
-		return err
-	}
+// outranks fails if there is a newer fence than this attempt's. It returns what older attempts left.
+func (j *Journal) outranks(ctx context.Context) (older []string, _ error) {
+	names, err := blob.Patient(j.store).List(ctx, j.fences())
 	for _, name := range names {
-		if attempt, err := strconv.ParseUint(path.Base(name), 10, 64); err != nil {
+		if attempt, err := strconv.ParseUint(strings.TrimSuffix(path.Base(name), keysSuffix), 10, 64); err != nil {
 			continue
 		} else if attempt > j.attempt {
-			return fmt.Errorf("attempt %d has taken the journal over", attempt)
+			return nil, fmt.Errorf("attempt %d has taken the journal over", attempt)
 		} else if attempt < j.attempt {
-			_ = j.store.Delete(ctx, name) // The next check tries again.
+			older = append(older, name)
 		}
 	}
-	return nil
+	return older, err
+}
+
+// checkFences fails if there is a newer fence than this attempt's, and clears older ones away.
+func (j *Journal) checkFences(ctx context.Context) error {
+	older, err := j.outranks(ctx)
+	for _, name := range older {
+		_ = j.store.Delete(ctx, name) // The next check tries again.
+	}
+	return err
 }
 
 // await waits until ready or the journal's end. The caller holds mu.
@@ -263,7 +286,7 @@ func (j *Journal) Write(ctx context.Context, begin <-chan struct{}) (err error) 
 		}
 		spare, file = block, b.Finish()
 		s := checkpoint.JournalSegment{Ref: ref, Size: int64(len(file))}
-		if err = blob.Persist(ctx, func(ctx context.Context) error { return j.store.Put(ctx, s.Name(j.step), file) }); err == nil {
+		if err = blob.Patient(j.store).Put(ctx, s.Name(j.step), file); err == nil {
 			err = j.checkFences(ctx)
 		}
 		if j.mu.Lock(); err == nil {

@@ -9,14 +9,16 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/tideway/tideway/checkpoint"
+	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/segment"
 )
 
 // A sender whose append went unanswered cannot know whether it was stored, and tries
 // again. So a segment has a second block, with the digests of its keyed appends. A
-// new attempt reads those of the last segments, and hands them on in its fence.
+// new attempt reads those of the last segments, and hands them on beside its fence.
 const (
 	digestsTag = 0
+	keysSuffix = ".keys"
 	// rememberedAppends bounds the digests, and recalledSegments what a restore reads.
 	rememberedAppends = 1 << 17
 	recalledSegments  = 64
@@ -54,21 +56,23 @@ func (r *recent) add(digests []byte) {
 	}
 }
 
-// recall reads the digests that earlier attempts left, and stores them in this one's fence.
-func (j *Journal) recall(ctx context.Context, segments []checkpoint.JournalSegment) error {
-	fences, err := j.store.List(ctx, j.fences())
+// inherit reads the digests that earlier attempts left, and stores them for later ones.
+// A stale attempt must not: it may have listed segments that do not count.
+func (j *Journal) inherit(ctx context.Context, segments []checkpoint.JournalSegment) error {
+	store := blob.Patient(j.store)
+	older, err := j.outranks(ctx)
 	if err != nil {
 		return err
 	}
-	for _, name := range fences {
-		digests, err := j.store.Get(ctx, name, 0, -1)
+	for _, name := range older {
+		digests, err := store.Get(ctx, name, 0, -1)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		j.recent.add(digests)
 	}
 	for _, s := range segments[max(0, len(segments)-recalledSegments):] {
-		r, err := segment.Open(ctx, j.store, segment.File{Name: s.Name(j.step), Size: s.Size})
+		r, err := segment.Open(ctx, store, segment.File{Name: s.Name(j.step), Size: s.Size})
 		if err == nil && len(r.Blocks) > 1 {
 			err = r.Read(ctx, r.Blocks[1:], func(_ segment.Block, digests []byte) error { j.recent.add(digests); return nil })
 		}
@@ -77,5 +81,5 @@ func (j *Journal) recall(ctx context.Context, segments []checkpoint.JournalSegme
 			return err
 		}
 	}
-	return j.store.Put(ctx, j.fence(), j.recent.order)
+	return store.Put(ctx, j.fence()+keysSuffix, j.recent.order)
 }
