@@ -28,6 +28,11 @@ type JournalSegment struct {
 // JournalFolder is where a source's journal is kept.
 func JournalFolder(step string) string { return fmt.Sprintf("journal/%016x", xxh3.HashString(step)) }
 
+// JournalFence names the file that tells the attempts before one to acknowledge no more.
+func JournalFence(step string, attempt uint64) string {
+	return fmt.Sprintf("%s-fences/%d", JournalFolder(step), attempt)
+}
+
 // Name returns the file's name in the run's storage.
 func (s JournalSegment) Name(step string) string {
 	return s.Ref.File(JournalFolder(step), fmt.Sprint(s.Size))

@@ -59,9 +59,11 @@ type Journal struct {
 	unread   int64
 	// starved is set while the reader has handed on everything and wants more.
 	starved bool
-	recent  recent
-	counts  map[string]int64
-	err     error
+	// begun is set once the attempt has committed.
+	begun  bool
+	recent recent
+	counts map[string]int64
+	err    error
 }
 
 // NewJournal returns a journal that is full at some size, to be opened before use.
@@ -129,13 +131,11 @@ func (j *Journal) Ends() []checkpoint.Ref {
 
 func weight(s checkpoint.JournalSegment) int64 { return max(s.Size, leastWeight) }
 
-func (j *Journal) fences() string { return checkpoint.JournalFolder(j.step) + "-fences" }
-
-func (j *Journal) fence() string { return path.Join(j.fences(), strconv.FormatUint(j.attempt, 10)) }
+func (j *Journal) fence() string { return checkpoint.JournalFence(j.step, j.attempt) }
 
 // outranks fails if there is a newer fence than this attempt's. It returns what older attempts left.
 func (j *Journal) outranks(ctx context.Context) (older []string, _ error) {
-	names, err := blob.Patient(j.store).List(ctx, j.fences())
+	names, err := blob.Patient(j.store).List(ctx, path.Dir(j.fence()))
 	for _, name := range names {
 		if attempt, err := strconv.ParseUint(strings.TrimSuffix(path.Base(name), keysSuffix), 10, 64); err != nil {
 			continue
@@ -230,7 +230,8 @@ func (j *Journal) AppendOnce(ctx context.Context, key string, records ...[]byte)
 		}
 	}
 	last := j.taken + min(j.inGroup, 1)
-	return j.await(ctx, func() bool { return j.stored >= last })
+	// Until the first commit, the segment that a repeat was found in may yet not count.
+	return j.await(ctx, func() bool { return j.stored >= last && (j.begun || key == "") })
 }
 
 // Add is that of [driver.Intake].
@@ -270,7 +271,9 @@ func (j *Journal) Write(ctx context.Context, begin <-chan struct{}) (err error) 
 	var spare, file []byte
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for err = context.Cause(ctx); err == nil; j.announce() {
+	err = context.Cause(ctx)
+	j.begun = err == nil
+	for j.announce(); err == nil; j.announce() {
 		if err = j.await(ctx, func() bool { return j.inGroup > 0 }); err != nil {
 			break
 		}
