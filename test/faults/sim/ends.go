@@ -32,21 +32,22 @@ func (f *feed) announce() {
 	f.changed = make(chan struct{})
 }
 
-// grow offers more events now and then, while the job keeps up, until the feed has ended.
+// grow offers more events now and then, until the feed has ended.
 func (w *world) grow() {
-	const ahead, step, most = 200, 80 * time.Millisecond, 32
-	for f, ended := &w.feed, false; !ended; {
+	const step = 80 * time.Millisecond
+	for ended := false; !ended; {
 		var pause time.Duration
-		w.locked(func() {
-			pause, ended = w.draw("pause", step), f.ended
-			if f.offered >= w.sink.newest+ahead {
-				pause += step
-			} else if !ended && (w.input != pushed || f.acknowledged == f.offered) {
-				f.offered += 1 + int64(w.draw("events", most))
-				f.announce()
-			}
-		})
+		w.locked(func() { w.offer(); pause, ended = w.draw("pause", step), w.feed.ended })
 		time.Sleep(pause)
+	}
+}
+
+// offer adds a few events, if the job is keeping up. The caller holds the lock.
+func (w *world) offer() {
+	const ahead, most = 200, 32
+	if f := &w.feed; !f.ended && f.offered < w.sink.newest+ahead && (w.input != pushed || f.acknowledged == f.offered) {
+		f.offered += 1 + int64(w.draw("events", most))
+		f.announce()
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/coordinator/machine"
+	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/wire"
 )
 
@@ -156,7 +157,7 @@ func origin(o *wire.Origin) checkpoint.Origin {
 
 func (l *leader) export(e machine.Export, at *wire.Origin) {
 	var failure string
-	from := l.open(at.Location)
+	from := blob.Patient(l.open(at.Location))
 	m, err := origin(at).LoadFrom(l.scope, from)
 	if err == nil {
 		m.Stopped = e.Stopped

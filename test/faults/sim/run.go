@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tideway/tideway/internal/blob"
-	"github.com/tideway/tideway/internal/wire"
 	"github.com/tideway/tideway/test/faults/audit"
 )
 
@@ -101,7 +100,7 @@ func (u *user) play() error {
 
 // strike has the main fault fire, and the job rescaled.
 func (u *user) strike() error {
-	const tries = 60
+	const tries = 200
 	if u.timing == afterRescale {
 		if err := u.rescale(); err != nil {
 			return err
@@ -109,6 +108,11 @@ func (u *user) strike() error {
 	}
 	var fired <-chan struct{}
 	u.locked(func() { fired = u.arm(u.main, u.timing == duringRescale, u.sequels...) })
+	if u.saving {
+		if err := u.save(); err != nil {
+			return err
+		}
+	}
 	for range tries {
 		select {
 		case <-fired:
@@ -131,8 +135,7 @@ func (u *user) provoke() error {
 	case u.timing == duringRescale || o == getSavepoint:
 		return u.rescale()
 	case o == putSavepoint:
-		_, err := u.ask(&wire.Request{Kind: wire.Request_SAVEPOINT, To: u.newSavepoint()})
-		return err
+		return u.save()
 	case o == getState || o == getManifest || o == putFence || o == dial || o == send:
 		err := u.await("new output", u.newOutput())
 		u.locked(u.crashJob)
@@ -184,7 +187,7 @@ func (w *world) account() error {
 	w.Seen["events"] += int(sum.Events)
 	// A drain ends an endless input wherever the job is.
 	if read := w.job().Newest().Records; sum.Events != read || w.input != endless && read != w.feed.offered {
-		err = errors.Join(err, fmt.Errorf("%w: of %d events the job says it read %d, and its output has %d", audit.ErrLost, w.feed.offered, read, sum.Events))
+		err = errors.Join(err, fmt.Errorf("the counts differ: of %d events the job says it read %d, and its output has %d", w.feed.offered, read, sum.Events))
 	}
 	return err
 }

@@ -26,7 +26,8 @@ var timings = []timing{beforeRescale, duringRescale, afterRescale}
 type route string
 
 const (
-	live route = "rescale"
+	live     route = "rescale"
+	upgraded route = "upgrade"
 	// The others stop at a savepoint, and go on from it.
 	restored    route = "stop and restore"
 	resubmitted route = "stop and submit"
@@ -49,6 +50,8 @@ type Scenario struct {
 	input   inputKind
 	sealing stream.SinkConfig
 	route   route
+	// saving has a savepoint asked for just as the main fault is armed.
+	saving bool
 	// The job has from least to maxParallelism slots, on some workers.
 	least, workerCount int
 	// latency is the most that a message takes.
@@ -72,7 +75,8 @@ func Draw(seed uint64) Scenario {
 	r, digits := rand.New(rand.NewPCG(seed, 0x7469646577617921)), seed
 	s := Scenario{
 		Seed: seed, random: r, main: randomFault(r), events: audit.Input{Seed: seed, Splits: 1 + r.IntN(4), Keys: oneOf[int64](r, 4, 16, 200)},
-		input: oneOf(r, bounded, endless, pushed), route: oneOf(r, live, live, restored, resubmitted), least: 1, workerCount: oneOf(r, 1, 2, 2, 3),
+		input: oneOf(r, bounded, endless, pushed), route: oneOf(r, live, live, upgraded, restored, resubmitted), least: 1, workerCount: oneOf(r, 1, 2, 2, 3),
+		saving:   r.IntN(4) == 0,
 		interval: oneOf[time.Duration](r, 60, 100, 200) * time.Millisecond, latency: oneOf[time.Duration](r, 1, 4, 12) * time.Millisecond,
 		sealing: oneOf(r, stream.SinkConfig{}, stream.SinkConfig{SealAfter: 250 * time.Millisecond}, stream.SinkConfig{SealBytes: 1 << 10}, stream.SinkConfig{MaxBacklog: 2 << 10}),
 	}
@@ -94,7 +98,7 @@ func Draw(seed uint64) Scenario {
 		s.route = oneOf(r, restored, resubmitted)
 	}
 	for _, f := range slices.Concat([]fault{s.main}, s.sequels, s.last) {
-		s.interval = max(s.interval, min(f.lasts/30, 3*time.Second)) // Idle epochs cost real time.
+		s.interval = max(s.interval, min(f.lasts/10, 3*time.Second)) // Idle epochs cost real time.
 	}
 	if s.input == pushed {
 		s.events.Splits = 1
@@ -116,5 +120,5 @@ func randomFault(r *rand.Rand) fault {
 }
 
 func (s Scenario) String() string {
-	return fmt.Sprintf("seed %d: %v, %s a %s; %s input in %d splits, %d workers", s.Seed, s.main, s.timing, s.route, s.input, s.events.Splits, s.workerCount)
+	return fmt.Sprintf("seed %d: %v, %s the %s; %s input in %d splits, %d workers", s.Seed, s.main, s.timing, s.route, s.input, s.events.Splits, s.workerCount)
 }

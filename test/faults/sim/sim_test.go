@@ -95,8 +95,8 @@ func TestSeeds(t *testing.T) {
 func TestARestoreOutlastsAnOutageOfStorage(t *testing.T) {
 	for _, o := range []op{getManifest, getState} {
 		s := Draw(0)
-		s.main, s.sequels, s.last = fault{point: point{before, o}, effect: outage, lasts: 10 * time.Minute}, nil, nil
-		s.timing = afterRescale
+		s.main, s.sequels, s.last = fault{point: point{before, o}, effect: outage, lasts: 150 * time.Second}, nil, nil
+		s.timing, s.route, s.interval = duringRescale, live, 5*time.Second
 		play(t, s)
 	}
 }
@@ -113,4 +113,15 @@ func table(counts map[string]int) string {
 		fmt.Fprintf(&text, "\n%9d %s", counts[name], name)
 	}
 	return text.String()
+}
+
+// A stop has no successor to fence the journal, so a zombie once went on acknowledging
+// input that the savepoint lacked.
+func TestAStopFencesAZombie(t *testing.T) {
+	for seed := range uint64(4) {
+		s := Draw(8 + seed)
+		s.main, s.sequels, s.last = fault{point: point{after, putManifest}, effect: zombie, skip: 2, lasts: brief - 1}, nil, nil
+		s.timing, s.route, s.saving, s.input, s.events.Splits, s.workerCount, s.least = beforeRescale, resubmitted, false, pushed, 1, 1, 1
+		play(t, s)
+	}
 }

@@ -85,6 +85,7 @@ func (u *user) enter(tell func(time.Time, *machine.Cluster) error, entered func(
 			return <-refusal
 		}
 		told = l
+		u.locked(u.offer) // So the request finds the job busy.
 		l.tell(func(now time.Time, m *machine.Cluster) {
 			if err := tell(now, m); err != nil {
 				wire.Latest[error](refusal).Put(err)
@@ -131,12 +132,21 @@ func (u *user) insist(request func() *wire.Request) error {
 	return fmt.Errorf("%w: no %s succeeds", errHang, request().Kind.Word())
 }
 
+// save asks for a savepoint, which faults may spoil.
+func (u *user) save() error {
+	_, err := u.ask(&wire.Request{Kind: wire.Request_SAVEPOINT, To: u.newSavepoint()})
+	return err
+}
+
 // rescale returns once the job has committed at another parallelism.
 func (u *user) rescale() error {
 	defer u.locked(func() { u.Seen["rescales by "+string(u.route)]++ })
-	if u.route == live {
-		spec := u.newSpec()
-		return u.insist(func() *wire.Request { return &wire.Request{Kind: wire.Request_RESCALE, Spec: spec} })
+	if u.route == live || u.route == upgraded {
+		kind, spec := wire.Request_RESCALE, u.newSpec()
+		if u.route == upgraded {
+			kind, spec.Binary = wire.Request_UPGRADE, u.newName("binary")
+		}
+		return u.insist(func() *wire.Request { return &wire.Request{Kind: kind, Spec: spec} })
 	}
 	committed := func() bool { return u.job().Newest() != nil }
 	from := new(wire.Origin)
