@@ -43,12 +43,12 @@ func (m *Manifest) Export(ctx context.Context, from, to blob.Store) error {
 	if err := copies.Wait(); err != nil {
 		return err
 	}
-	// No attempt follows a stop, to fence out one that was cut off and still takes input.
-	for step := range m.Journals() {
-		if !m.Stopped {
-			break
-		} else if err := from.Put(ctx, JournalFence(step, m.Ref.Attempt+1), nil); err != nil {
-			return fmt.Errorf("close the journal of %q: %w", step, err)
+	if m.Stopped {
+		// No attempt follows a stop, to fence out one that was cut off and still takes input.
+		for step := range m.Journals() {
+			if err := from.Put(ctx, JournalFence(step, m.Ref.Attempt+1), nil); err != nil {
+				return fmt.Errorf("close the journal of %q: %w", step, err)
+			}
 		}
 	}
 	if err := m.CopyJournals(ctx, from, to, false); err != nil {

@@ -16,7 +16,7 @@ import (
 // A user asks things of the cluster, as the CLI would, until they are done.
 type user struct {
 	*world
-	names int
+	names, revivals int
 	// parallelism is the last that was asked for.
 	parallelism uint32
 }
@@ -59,17 +59,16 @@ func (u *user) await(what string, done func() bool) error {
 			return fmt.Errorf("%w: gave up waiting for %s", errHang, what)
 		} else if failed == nil {
 			return nil
-		} else if failed.Newest().GetRecords() > 0 || u.Seen[gaveUp] > len(u.sequels)+len(u.last) {
+		} else if failed.Newest().GetRecords() > 0 || u.revivals > len(u.sequels)+len(u.last) {
 			return fmt.Errorf("%w, with no new output: %s", errFailed, failed.LastFailure().GetMessage())
 		}
-		u.locked(func() { u.Seen[gaveUp]++ })
+		u.revivals++
+		u.locked(func() { u.Seen["jobs that gave up before their first record"]++ })
 		if _, err := u.ask(&wire.Request{Kind: wire.Request_RESTORE}); err != nil {
 			return err
 		}
 	}
 }
-
-const gaveUp = "jobs that gave up before their first record"
 
 // enter tells one leader after another something, until the ledger shows it or it is refused.
 func (u *user) enter(tell func(time.Time, *machine.Cluster) error, entered func() bool) error {

@@ -83,10 +83,11 @@ func (w *worker) report() {
 	update := &wire.Update{Slots: maxParallelism}
 	if l != nil && !lost {
 		for _, p := range w.ordered {
-			update.Processes = append(update.Processes, proto.CloneOf(p.status))
+			update.Processes = append(update.Processes, p.status)
 		}
 		w.Seen["stale reports"] += len(w.stale)
 		update.Processes, w.stale = append(update.Processes, w.stale...), nil
+		update = proto.CloneOf(update)
 	}
 	w.mu.Unlock()
 	if l == nil {
