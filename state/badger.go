@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,8 @@ type badgerValues struct {
 	mapping sync.RWMutex
 	// touched counts the bytes of that log that may have become resident.
 	touched atomic.Int64
+	// live counts the bytes of all values, and dead those deleted since the last compact.
+	live, dead atomic.Int64
 }
 
 // Badger maps its files, so a full disk kills the process with no error to
@@ -73,6 +76,9 @@ func (d *badgerValues) collect(db *badger.DB) {
 			return
 		case <-time.After(pause):
 		}
+		if d.dead.Load() >= max(valueLogSize, d.live.Load()) && d.checkRoom(0) == nil {
+			d.compact(db)
+		}
 		d.mapping.RLock()
 		collected := d.checkRoom(0) == nil && db.RunValueLogGC(0.7) == nil
 		d.mapping.RUnlock()
@@ -80,6 +86,18 @@ func (d *badgerValues) collect(db *badger.DB) {
 			pause = 0
 			d.touch(valueLogSize)
 		}
+	}
+}
+
+// compact has Badger learn what is garbage. By itself it does so after some 100,000
+// writes, which of large blocks are many gigabytes. Dropping a prefix is its one call
+// that compacts the memtable, and no write may be under way.
+func (d *badgerValues) compact(db *badger.DB) {
+	d.mapping.Lock()
+	defer d.mapping.Unlock()
+	unused := diskKey(math.MaxUint64)
+	if db.Update(func(txn *badger.Txn) error { return txn.Set(unused, nil) }) == nil && db.DropPrefix(unused) == nil {
+		d.dead.Store(0)
 	}
 }
 
@@ -118,7 +136,9 @@ func (d *badgerValues) write(writes []write, bytes int) error {
 	defer d.mapping.RUnlock()
 	batch := db.NewWriteBatch()
 	defer batch.Cancel()
+	var freed int
 	for _, w := range writes {
+		freed += w.freed
 		if w.data == nil {
 			err = batch.Delete(diskKey(w.id))
 		} else {
@@ -128,6 +148,8 @@ func (d *badgerValues) write(writes []write, bytes int) error {
 			return fmt.Errorf("spill to Badger: %w", err)
 		}
 	}
+	d.live.Add(int64(bytes - freed))
+	d.dead.Add(int64(freed))
 	return batch.Flush()
 }
 

@@ -53,10 +53,11 @@ type shelf struct {
 	bytes   int64
 }
 
-// A write without data deletes.
+// A write without data deletes, which frees some bytes.
 type write struct {
-	id   uint64
-	data []byte
+	id    uint64
+	data  []byte
+	freed int
 }
 
 // put copies a block, which is not empty.
@@ -72,7 +73,7 @@ func (s *shelf) put(block []byte) (stored, error) {
 	for id := at.id; len(block) > 0; id++ {
 		n := min(len(block), valueSize)
 		s.buffer = append(s.buffer, block[:n]...)
-		s.waiting = append(s.waiting, write{id, s.buffer[len(s.buffer)-n:]})
+		s.waiting = append(s.waiting, write{id: id, data: s.buffer[len(s.buffer)-n:]})
 		block = block[n:]
 	}
 	s.bytes += int64(at.size)
@@ -81,7 +82,7 @@ func (s *shelf) put(block []byte) (stored, error) {
 
 func (s *shelf) delete(at stored) {
 	for i := range at.values() {
-		s.waiting = append(s.waiting, write{id: at.id + i})
+		s.waiting = append(s.waiting, write{id: at.id + i, freed: min(valueSize, at.size-int(i)*valueSize)})
 	}
 	s.bytes -= int64(at.size)
 }
