@@ -1,12 +1,15 @@
 package checkpoint
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
 
@@ -66,6 +69,38 @@ func TestASweepKeepsWhatIsReachedOrNewer(t *testing.T) {
 	got, err := store.List(t.Context(), "")
 	if !slices.Equal(got, want) {
 		t.Errorf("left %q (%v), want %q", got, err, want)
+	}
+}
+
+// distant answers no deletion until it has been asked for some number.
+type distant struct {
+	blob.Store
+	left   atomic.Int64
+	enough chan struct{}
+}
+
+func (d *distant) Delete(ctx context.Context, name string) error {
+	if d.left.Add(-1) == 0 {
+		close(d.enough)
+	}
+	select {
+	case <-d.enough:
+		return d.Store.Delete(ctx, name)
+	case <-time.After(time.Minute):
+		return errors.New("too few deletions are under way")
+	}
+}
+
+func TestASweepThatIsBehindDeletesManyFilesAtOnce(t *testing.T) {
+	store := &distant{Store: newStore(t), enough: make(chan struct{})}
+	store.left.Store(8)
+	for i := range 64 {
+		must(t, store.Put(t.Context(), Ref{1, uint64(i)}.File(OutboxFolder, "gone"), nil))
+	}
+	save(t, store, Ref{2, 1}, "state/2-1-a", "outbox/2-1-a")
+	must(t, NewRetention(store).Sweep(t.Context(), []Ref{{2, 1}}))
+	if left, err := store.List(t.Context(), OutboxFolder); len(left) != 1 {
+		t.Errorf("left %q (%v)", left, err)
 	}
 }
 
