@@ -56,6 +56,8 @@ type soaker struct {
 	began  time.Time
 	length time.Duration
 	gauges []*gauge
+	// badger is the peak of the second half. Its use rises and falls, a file at a time.
+	badger float64
 }
 
 func (r *rig) startSoak(length time.Duration) *soaker {
@@ -106,7 +108,10 @@ func (s *soaker) sample() {
 	s.note("job: heap MiB", metrics("tideway_job_process_heap_live_bytes")/mib, 8, true)
 	s.note("job: goroutines", metrics("tideway_job_process_goroutines"), 10, true)
 	s.note("job: descriptors", metrics("tideway_job_process_open_fds"), 10, true)
-	s.note("job: Badger MiB", badger/mib, 96, true) // It frees a file of 32 MiB at a time, in each process.
+	if s.period() >= periods/2 {
+		s.badger = max(s.badger, badger)
+	}
+	s.note("job: Badger MiB, at its peak", max(s.badger, badger)/mib, 32, true)
 	s.note("Raft log and snapshots MiB", (used(filepath.Join(s.spared[0].Data, "raft.db"))+used(filepath.Join(s.spared[0].Data, "snapshots")))/mib, 0.5, true)
 	j, d := s.status()
 	files, bytes := s.stored(j.Run)
