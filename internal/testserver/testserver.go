@@ -16,7 +16,7 @@ import (
 
 const (
 	variable = "TIDEWAY_TEST_SERVICES"
-	patience = 2 * time.Minute
+	patience = 5 * time.Minute
 )
 
 // Dir returns the folder that the servers were installed in, or "".

@@ -37,27 +37,30 @@ type deck struct {
 	rounds int
 }
 
+// deal returns the first blow that fits, and keeps the others for later.
 func (d *deck) deal(t testing.TB, fits func(blow) bool) blow {
 	t.Helper()
 	wanted, err := regexp.Compile(*only)
 	must(t, err)
-	unfit := func(b blow) bool { return !fits(b) || !wanted.MatchString(b.String()) }
-	if d.left = slices.DeleteFunc(d.left, unfit); len(d.left) == 0 {
-		d.rounds++
+	for range 3 {
+		if at := slices.IndexFunc(d.left, func(b blow) bool { return fits(b) && wanted.MatchString(b.String()) }); at >= 0 {
+			next := d.left[at]
+			d.left = slices.Delete(d.left, at, at+1)
+			return next
+		}
+		var round []blow
 		for _, f := range faults {
 			for _, c := range changes {
-				if d.rounds%2 == 1 || *only != "" || !f.is(lasting|costly) {
-					d.left = append(d.left, blow{f, c})
+				if d.rounds%2 == 0 || !f.is(lasting|costly) {
+					round = append(round, blow{f, c})
 				}
 			}
 		}
-		d.left = slices.DeleteFunc(d.left, unfit)
-		must(t, unless(len(d.left) > 0, "-only %q leaves no fault for this run", *only))
-		d.luck.Shuffle(len(d.left), func(i, j int) { d.left[i], d.left[j] = d.left[j], d.left[i] })
+		d.luck.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
+		d.left, d.rounds = append(d.left, round...), d.rounds+1
 	}
-	next := d.left[0]
-	d.left = d.left[1:]
-	return next
+	t.Fatalf("-only %q leaves no fault for this run", *only)
+	return blow{}
 }
 
 func TestOutputIsExactlyOnceThroughFaults(t *testing.T) {
@@ -77,8 +80,10 @@ func TestOutputIsExactlyOnceThroughFaults(t *testing.T) {
 	if *soak > 0 {
 		soaking = r.startSoak(*soak)
 		fits = soaking.fits
+		defer soaking.judge()
 	}
 	for n, began := 1, time.Now(); n <= *count || time.Since(began) < *soak || quick && n <= fewFaults; n++ {
+		soaking.sample()
 		b, luck := blows.deal(t, fits), rand.New(rand.NewPCG(*seed, uint64(n)))
 		if quick {
 			b.longest = min(b.longest, brief)
@@ -89,10 +94,8 @@ func TestOutputIsExactlyOnceThroughFaults(t *testing.T) {
 		}
 		t.Logf("%s %d: %s, for %v", time.Now().Format(time.TimeOnly), n, b, length)
 		score.add(b, r.endure(b, length, luck))
-		soaking.sample()
 	}
 	r.account()
-	soaking.judge()
 }
 
 // A result is how the job fared under a blow.

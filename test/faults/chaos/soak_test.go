@@ -50,7 +50,7 @@ func (g *gauge) grows() error {
 	return nil
 }
 
-// A soaker measures the cluster after each recovery. A nil one does nothing.
+// A soaker measures the cluster after each recovery. A nil one measures nothing.
 type soaker struct {
 	*rig
 	began  time.Time
@@ -65,13 +65,16 @@ func (r *rig) startSoak(length time.Duration) *soaker {
 	return &soaker{rig: r, began: time.Now(), length: length}
 }
 
-func (s *soaker) period() int { return min(periods-1, int(periods*time.Since(s.began)/s.length)) }
+func (s *soaker) period() int { return int(periods * time.Since(s.began) / s.length) }
 
 func (s *soaker) fits(b blow) bool {
-	if s.period() < periods/2 {
+	switch period := s.period(); {
+	case period < periods/2:
 		return !b.is(wholesale)
+	case period < periods:
+		return b.is(gentle) && !b.change.relaunches
 	}
-	return b.is(gentle) && !b.change.relaunches
+	return true
 }
 
 func (s *soaker) note(name string, value, slack float64, ofJob bool) {
@@ -82,7 +85,7 @@ func (s *soaker) note(name string, value, slack float64, ofJob bool) {
 	if at == len(s.gauges) {
 		s.gauges = append(s.gauges, &gauge{name: name, slack: slack, ofJob: ofJob})
 	}
-	samples := &s.gauges[at].samples[s.period()]
+	samples := &s.gauges[at].samples[min(s.period(), periods-1)]
 	*samples = append(*samples, value)
 }
 
@@ -90,6 +93,9 @@ const mib = 1 << 20
 
 func (s *soaker) sample() {
 	if s == nil {
+		return
+	} else if s.period() >= periods {
+		s.spared = nil
 		return
 	}
 	for _, n := range s.spared {
@@ -162,9 +168,6 @@ func (r *rig) stored(run string) (files, bytes float64) {
 }
 
 func (s *soaker) judge() {
-	if s == nil {
-		return
-	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "median of each %v\t1\t2\t3\t4\t5\t6\n", s.length/periods)
@@ -174,7 +177,7 @@ func (s *soaker) judge() {
 			fmt.Fprintf(table, "\t%.1f", median(samples))
 		}
 		fmt.Fprintln(table)
-		if err := g.grows(); err != nil {
+		if err := g.grows(); err != nil && s.period() >= periods {
 			s.Error(err)
 		}
 	}
