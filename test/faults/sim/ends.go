@@ -32,6 +32,11 @@ func (f *feed) announce() {
 	f.changed = make(chan struct{})
 }
 
+func (w *world) look() (f feed) {
+	w.locked(func() { f = w.feed })
+	return f
+}
+
 // grow offers more events now and then, until the feed has ended.
 func (w *world) grow() {
 	const step = 80 * time.Millisecond
@@ -71,8 +76,8 @@ func (a *actor) source() stream.Source[audit.Event] {
 
 func (a *actor) receive(ctx context.Context, in journal.Intake) error {
 	for ctx.Err() == nil {
-		var f feed
-		if a.locked(func() { f = a.feed }); f.acknowledged == f.offered {
+		f := a.look()
+		if f.acknowledged == f.offered {
 			select {
 			case <-f.changed:
 			case <-ctx.Done():
@@ -135,9 +140,12 @@ type cursor struct {
 func (c *cursor) next() int64  { return c.given*int64(c.events.Splits) + c.split }
 func (c *cursor) Close() error { return nil }
 
+// over reports whether no more will come. An endless input never says so.
+func (c *cursor) over(f feed) bool { return f.ended && c.input == bounded }
+
 func (c *cursor) Read(ctx context.Context, b *stream.Batch[audit.Event]) (string, error) {
-	var f feed
-	for c.locked(func() { f = c.feed }); c.next() >= f.offered && !(f.ended && c.input == bounded); c.locked(func() { f = c.feed }) {
+	f := c.look()
+	for ; c.next() >= f.offered && !c.over(f); f = c.look() {
 		select {
 		case <-f.changed:
 		case <-ctx.Done():
@@ -154,7 +162,7 @@ func (c *cursor) Read(ctx context.Context, b *stream.Batch[audit.Event]) (string
 	for ; err == nil && c.next() < f.offered && b.Room() > 0; c.given++ {
 		b.Add(c.events.Event(c.next()), c.given)
 	}
-	if err == nil && c.next() >= f.offered && f.ended && c.input == bounded {
+	if err == nil && c.next() >= f.offered && c.over(f) {
 		err = io.EOF
 	}
 	return fmt.Sprint(c.given), err

@@ -62,8 +62,8 @@ func (w *world) elect() {
 
 // replace has another leader elected after a time, unless that is already in hand.
 func (l *leader) replace(after time.Duration) {
-	if l.world.leader == l {
-		l.world.leader = nil
+	if l.leader == l {
+		l.leader = nil
 		l.heal(after, l.elect)
 	}
 }

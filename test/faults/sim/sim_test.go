@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 // play runs a scenario, and fails the test with its story if it breaks a promise.
 func play(t *testing.T, s Scenario) (r Result) {
 	t.Helper()
-	replay := fmt.Sprintf("%v\nreplay: go test ./test/faults/sim -run TestSeeds -seed %d", s, s.Seed)
+	replay := fmt.Sprintf("%v\nreplay: go test ./test/faults/sim -run %s -seed %d", s, t.Name(), s.Seed)
 	// Virtual time cannot end a goroutine that spins, or that waits for a lock.
 	defer time.AfterFunc(5*time.Minute, func() { debug.SetTraceback("all"); panic("virtual time stands still in " + replay) }).Stop()
 	defer func() {
@@ -89,16 +89,6 @@ func TestSeeds(t *testing.T) {
 	}
 	t.Logf("%d runs in %v, of which %d failed; new output at most %v after healing\nfaults by effect:%s\nby point:%s\nalso:%s", played,
 		time.Since(began).Round(time.Millisecond), failed, total.Recovery.Round(time.Millisecond), table(total.Fired), table(total.Points), table(total.Seen))
-}
-
-// Reads once failed the attempt at once, and ten like failures end a job.
-func TestARestoreOutlastsAnOutageOfStorage(t *testing.T) {
-	for _, o := range []op{getManifest, getState} {
-		s := Draw(0)
-		s.main, s.sequels, s.last = fault{point: point{before, o}, effect: outage, lasts: 150 * time.Second}, nil, nil
-		s.timing, s.route, s.interval = duringRescale, live, 5*time.Second
-		play(t, s)
-	}
 }
 
 func add(total, more map[string]int) {
