@@ -25,6 +25,8 @@ var looking = regexp.MustCompile(`\A((sort|tideway (nodes|status|state|why|dashb
 // is what the block before it prints, and a diff block an edit of main.go.
 func TestTheTutorialDoesWhatItSays(t *testing.T) {
 	s := newShell(t)
+	s.dir = s.path("It's my [1st] $folder, é*?")
+	s.must(os.Mkdir(s.dir, 0o700))
 	page := strings.ReplaceAll(read(t, "../docs/tutorial.md"), "127.0.0.1:7520", devcluster.FreeAddress(t.Context()))
 	run := s.bash()
 	blocks := codeBlocks(page)
