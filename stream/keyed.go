@@ -132,7 +132,7 @@ func two[K comparable, A, B any](n *plan.Node, a Keyed[K, A], b Keyed[K, B]) inp
 		}
 		return runtime.Text(e.A)
 	}
-	b.in.builder()
+	b.in.builder() // It refuses the zero Stream.
 	return inputs[K, either[A, B]]{
 		operator.Keying[K, either[A, B]]{Step: n.Name, Key: key, Keys: a.keying(n).Keys},
 		a.in.Using(b.in.sides...).sides, a.ordered || b.ordered, text,

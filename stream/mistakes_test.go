@@ -60,15 +60,20 @@ func newDraft(job *stream.Job) draft {
 // refused checks that a job is refused with a phrase, at the line of some function.
 func refused[F any](t *testing.T, build func(*stream.Job), culprit F, phrase string) {
 	t.Helper()
+	blames(t, fmt.Sprint(stream.Run(t.Context(), "job", stream.Config{Storage: t.TempDir()}, build)), culprit, phrase)
+}
+
+// blames checks that one of some problems has a phrase, and the line of some function.
+func blames[F any](t *testing.T, problems string, culprit F, phrase string) {
+	t.Helper()
 	pc := reflect.ValueOf(culprit).Pointer()
 	_, line := runtime.FuncForPC(pc).FileLine(pc)
-	err := stream.Run(t.Context(), "job", stream.Config{Storage: t.TempDir()}, build)
-	for problem := range strings.Lines(fmt.Sprint(err)) {
+	for problem := range strings.Lines(problems) {
 		if strings.HasPrefix(problem, fmt.Sprintf("mistakes_test.go:%d: ", line)) && strings.Contains(problem, phrase) {
 			return
 		}
 	}
-	t.Errorf("want %q at line %d; got %v", phrase, line, err)
+	t.Errorf("want %q at line %d; got %s", phrase, line, problems)
 }
 
 func refusedAll(t *testing.T, mistakes []mistake) {
@@ -210,6 +215,21 @@ func TestMistakesInAggregators(t *testing.T) {
 			{fix, func(d draft) { stream.Aggregate(d.keyed, "x", stream.Sessions(1), agg) }},
 			{fix, func(d draft) { stream.Aggregate(d.keyed, "x", stream.Counted(1, 1), agg) }},
 		})
+	}
+}
+
+func TestAStepWithNoStreamPanicsAtItsLine(t *testing.T) {
+	var zero stream.Stream[int]
+	for _, m := range []mistake{
+		{"Union has no streams", func(draft) { stream.Union[int]() }},
+		{"the zero Stream", func(draft) { stream.Map(zero, itself) }},
+		{"the zero Stream", func(d draft) { stream.Union(d.in, zero) }},
+		{"the zero Stream", func(d draft) { stream.Join(d.keyed, stream.KeyBy(zero, itself), "x", byMinute, plus) }},
+	} {
+		func() {
+			defer func() { blames(t, fmt.Sprint(recover()), m.add, m.fix) }()
+			t.Error(runDirectly(t, 1, func(job *stream.Job) { m.add(newDraft(job)) }))
+		}()
 	}
 }
 

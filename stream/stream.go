@@ -24,12 +24,16 @@ type Stream[T any] struct {
 
 func newStream[T any](n *plan.Node) Stream[T] { return Stream[T]{node: n, port: new(runtime.Port[T])} }
 
+// builder returns the builder of s's job, and refuses the zero Stream.
 func (s Stream[T]) builder() *plan.Builder {
 	if s.node == nil {
-		panic("stream: a step was given the zero Stream; streams come from Read and from other steps")
+		jobless("a step was given the zero Stream: streams come from Read and from other steps")
 	}
 	return s.node.Builder()
 }
+
+// jobless panics, naming the user's line, for a mistake that leaves no job to report it to.
+func jobless(problem string) { panic(plan.Site() + ": " + problem) }
 
 // An opener makes a step in a task, and returns where its input goes.
 type opener[T any] = func(*runtime.Task) runtime.Output[T]
@@ -144,7 +148,7 @@ func FlatMap[T, O any](in Stream[T], f func(*Out[O], T) error) Stream[O] {
 // Union merges streams. Its watermark is the least of theirs.
 func Union[T any](in ...Stream[T]) Stream[T] {
 	if len(in) == 0 {
-		panic("stream: Union needs at least one stream")
+		jobless("Union has no streams: give it at least one")
 	}
 	return exchange("union", graph.Forward, in...)
 }
@@ -157,6 +161,7 @@ func exchange[T any](kind graph.Kind, route graph.Route, in ...Stream[T]) Stream
 	out := newStream[T](in[0].builder().Unnamed(kind))
 	inlet := newInlet(out.node, out.port.Open)
 	for _, s := range in {
+		s.builder() // It refuses the zero Stream.
 		inlet.connect(s, route)
 		refuseSides(out.node, s.sides)
 	}
