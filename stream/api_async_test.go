@@ -120,6 +120,13 @@ func TestAsyncRetriesUntilItSucceedsOrMustGiveUp(t *testing.T) {
 	wantInOrder(t, []int64{tries[1].Load(), tries[2].Load(), tries[3].Load(), tries[4].Load(), tries[5].Load()}, "3 3 1 1 2")
 }
 
+func TestMarkingNoErrorIsNoError(t *testing.T) {
+	marked := []error{stream.Reject(nil), stream.Fatal(nil), stream.RetryAfter(nil, time.Hour)}
+	if errors.Join(marked...) != nil {
+		t.Fatalf("got %#v", marked)
+	}
+}
+
 func TestAsyncEndsEachTryAtItsTimeout(t *testing.T) {
 	h, in, _ := calling(t, stream.AsyncConfig{Attempts: 2, Timeout: time.Millisecond}, func(ctx context.Context, n int) (int, error) {
 		return n, passes(ctx, nil)
