@@ -107,6 +107,8 @@ func TestMistakesInSourcesSinksAndNames(t *testing.T) {
 		{"give a share from 0 to 1", func(d draft) { d.TolerateDeadLetters(5) }},
 		{"its source is nil: give it one", func(d draft) { stream.Read[int](d.Job, "x", nil) }},
 		{"give a rate above zero", func(d draft) { stream.Read(d.Job, "x", stream.Throttle(integers(1), -1)) }},
+		{"give a rate above zero", func(d draft) { stream.Read(d.Job, "x", stream.Throttle(stream.Throttle(integers(1), -1), 0)) }},
+		{"split", func(d draft) { stream.Read(d.Job, "x", stream.Throttle(stream.Throttle(integers(1).In(0), 5), 9)) }},
 		{"split", func(d draft) { stream.Read(d.Job, "x", integers(1).In(0)) }},
 		{"2 Times: give it one", func(d draft) { stream.Read(d.Job, "x", integers(1), bySecond, bySecond) }},
 		{"make it with EventTime", func(d draft) { stream.Read(d.Job, "x", integers(1), stream.EventTime[int](nil)) }},

@@ -88,9 +88,19 @@ func (t Time[T]) check(n *plan.Node) {
 }
 
 // Throttle returns a source that [Read] takes no more than so many records a second
-// from, over all its splits together. Zero is no limit.
-func Throttle[T any](src Source[T], perSecond float64) Source[T] { return throttled[T]{src, perSecond} }
+// from, over all its splits together. Zero is no limit. Of two limits, the lower holds.
+func Throttle[T any](src Source[T], perSecond float64) Source[T] {
+	if slow, ok := src.(throttled[T]); ok {
+		if slow.rate == 0 || perSecond != 0 && perSecond < slow.rate {
+			slow.rate = perSecond
+		}
+		return slow
+	}
+	return throttled[T]{src, perSecond}
+}
 
+// A throttled only carries a rate to Read, which takes the source out again, so that
+// its optional methods are still seen.
 type throttled[T any] struct {
 	Source[T]
 	rate float64
