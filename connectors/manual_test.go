@@ -1,4 +1,5 @@
-// Package connectors_test holds the code of docs/connectors.md, so that it is compiled.
+// Package connectors_test tests what all connectors share. This file has the code of
+// docs/connectors.md, so that it is compiled.
 // It names servers that do not exist, and never runs: each function is called _.
 package connectors_test
 

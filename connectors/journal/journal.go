@@ -53,7 +53,7 @@ func (in Input[T]) Validate() error {
 	case c.Size < 0 || c.Guarantee < driver.ExactlyOnce || c.Guarantee > driver.AtMostOnce:
 		return errors.New("its journal has a negative size or an unknown guarantee: use zero for the default")
 	}
-	return framing.Validate(in.format)
+	return framing.ValidateFor("a message", in.format)
 }
 
 // Receive runs the function.

@@ -32,7 +32,7 @@ func (out Output[T]) Validate() error {
 	if out.cfg.Topic == out.cfg.marks() {
 		return fmt.Errorf("the topic %s is for the sink's marks; write to another", out.cfg.Topic)
 	}
-	return errors.Join(out.cfg.validate(), framing.Validate(out.format))
+	return errors.Join(out.cfg.validate(), framing.ValidateFor("a message", out.format))
 }
 
 // Encode appends m's stored form: its time, key and headers, whether it has a

@@ -40,7 +40,7 @@ func (out Output[T]) Validate() error {
 	if out.cfg.Subject == "" {
 		return errors.New("a NATS sink needs a subject; give one with wildcards to use each message's own")
 	}
-	return errors.Join(out.cfg.validate(), framing.Validate(out.envelope.format))
+	return errors.Join(out.cfg.validate(), framing.ValidateFor("a message", out.envelope.format))
 }
 
 // Config returns Config.Delivery, and says that core NATS may repeat.

@@ -31,7 +31,7 @@ type input[T any] struct {
 }
 
 func (in input[T]) Validate() error {
-	return errors.Join(in.cfg.validate(), framing.Validate(in.format))
+	return errors.Join(in.cfg.validate(), framing.ValidateFor("a message", in.format))
 }
 
 func (in input[T]) Bounded() bool { return in.cfg.EndLatest }

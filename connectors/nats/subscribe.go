@@ -13,7 +13,7 @@ import (
 )
 
 func subscribe[T any](cfg Config, f format.Format[T]) driver.Source[Message[T]] {
-	settings := journal.Config{Guarantee: driver.AtMostOnce, Invalid: errors.Join(cfg.validate(), framing.Validate(f))}
+	settings := journal.Config{Guarantee: driver.AtMostOnce, Invalid: errors.Join(cfg.validate(), framing.ValidateFor("a message", f))}
 	return journal.Source(settings, envelope[T]{f}, func(ctx context.Context, in journal.Intake) error {
 		return cfg.explain(cfg.receive(ctx, in))
 	})

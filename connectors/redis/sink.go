@@ -35,7 +35,7 @@ func Sink[T any](cfg Config, f format.Format[T]) Output[T] { return Output[T]{ne
 
 // Validate reports settings that cannot work.
 func (out Output[T]) Validate() error {
-	return errors.Join(out.cfg.validate(), framing.Validate(out.format))
+	return errors.Join(out.cfg.validate(), framing.ValidateFor("a message", out.format))
 }
 
 // Config returns Config.Delivery.

@@ -29,7 +29,7 @@ func Source[T any](cfg Config, f format.Format[T]) Input[T] { return Input[T]{ne
 
 // Validate reports settings that cannot work.
 func (in Input[T]) Validate() error {
-	return errors.Join(in.cfg.validate(), framing.Validate(in.format))
+	return errors.Join(in.cfg.validate(), framing.ValidateFor("a message", in.format))
 }
 
 // Bounded reports Config.EndLatest.

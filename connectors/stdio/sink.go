@@ -27,7 +27,7 @@ type sink[T any] struct {
 }
 
 func newSink[T any](f format.Format[T], out io.Writer) *sink[T] {
-	s := &sink[T]{format: f, out: out, err: validate(f)}
+	s := &sink[T]{format: f, out: out, err: framing.ValidateFor("a pipe", f)}
 	if s.err == nil {
 		s.layout = framing.Of(f)
 	}

@@ -44,18 +44,7 @@ func newSource[T any](f format.Format[T], in io.Reader) *source[T] {
 	return &source[T]{format: f, in: in, version: rand.Text()}
 }
 
-// validate refuses a format that needs to move about in a file.
-func validate[T any](f format.Format[T]) error {
-	if err := framing.Validate(f); err != nil {
-		return err
-	}
-	if layout := framing.Of(f); layout.Table != nil {
-		return fmt.Errorf("a pipe cannot carry %s; use a file", layout.Ext)
-	}
-	return nil
-}
-
-func (s *source[T]) Validate() error { return validate(s.format) }
+func (s *source[T]) Validate() error { return framing.ValidateFor("a pipe", s.format) }
 func (s *source[T]) Local()          {}
 func (s *source[T]) Bounded() bool   { return true }
 

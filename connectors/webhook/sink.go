@@ -29,12 +29,11 @@ type Client = web.Client
 // failure the request is tried again, when Retry-After says if it is there.
 func Sink[T any](c Client, f format.Format[T], cfg driver.SinkConfig) driver.Sink[T] {
 	s := &sink[T]{format: f, config: web.Repeating(cfg)}
-	if s.err = framing.Validate(f); s.err != nil {
+	if s.err = framing.ValidateFor("a request", f); s.err != nil {
 		return s
 	}
-	if s.layout = framing.Of(f); s.layout.Table != nil {
-		s.err = fmt.Errorf("a request cannot carry %s; use a file", s.layout.Ext)
-	} else if s.peer, s.err = web.NewPeer(c, "http"); s.err == nil && s.peer.Header.Get("Content-Type") == "" {
+	s.layout = framing.Of(f)
+	if s.peer, s.err = web.NewPeer(c, "http"); s.err == nil && s.peer.Header.Get("Content-Type") == "" {
 		s.peer.Header.Set("Content-Type", contentType(s.layout.Ext, cfg.Batch > 1))
 	}
 	return s

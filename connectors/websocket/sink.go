@@ -38,12 +38,10 @@ const confirmAfter = time.Second
 func Sink[T any](to Receiver, f format.Format[T], cfg driver.SinkConfig) driver.Sink[T] {
 	s := &sink[T]{Receiver: to, format: f, config: web.Repeating(cfg)}
 	s.peer, s.err = web.NewPeer(to.Client, "ws")
-	if s.err = cmp.Or(s.err, checkMaxBytes(to.MaxBytes), framing.Validate(f)); s.err != nil {
+	if s.err = cmp.Or(s.err, checkMaxBytes(to.MaxBytes), framing.ValidateFor("a message", f)); s.err != nil {
 		return s
 	}
-	if s.layout = framing.Of(f); s.layout.Table != nil {
-		s.err = fmt.Errorf("a message cannot carry %s; use a file", s.layout.Ext)
-	} else if cfg.Batch > 1 {
+	if s.layout = framing.Of(f); cfg.Batch > 1 {
 		s.err = errors.New("a message carries one record: leave Batch out")
 	}
 	return s

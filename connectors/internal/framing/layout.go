@@ -92,6 +92,18 @@ func Validate[T any](c Codec[T]) error {
 	return nil
 }
 
+// ValidateFor is [Validate] for a carrier other than a file, such as "a pipe" or
+// "a message". It also refuses a [Table], whose single records nobody else could read.
+func ValidateFor[T any](carrier string, c Codec[T]) error {
+	if err := Validate(c); err != nil {
+		return err
+	}
+	if layout := Of(c); layout.Table != nil {
+		return fmt.Errorf("%s cannot carry %s; use a file", carrier, layout.Ext)
+	}
+	return nil
+}
+
 // Lines is the layout of text with one record on each line.
 func Lines[T any](shape, ext string, cut bufio.SplitFunc, decode func([]byte, *T) error) Layout[T] {
 	return Layout[T]{Ext: ext, Shape: shape, Text: true, Lines: true, Body: Body[T]{cut, decode}, Terminator: []byte("\n")}
