@@ -99,6 +99,16 @@ func TestEveryKindOfFieldReadsBack(t *testing.T) {
 	wantFile(t, f, "address;day;seen;took;paid;count;absent;share\n::1;03.04.2026;1775174400001;1m;YES;255;NULL;0,1", v)
 }
 
+func TestATimeThatNanosecondsCannotCountIsRefused(t *testing.T) {
+	type row struct {
+		At time.Time `unit:"ns"`
+	}
+	for _, at := range []time.Time{{}, time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)} {
+		_, err := CSV[row]().Append(nil, row{at})
+		wantError(t, err, "outside the years 1678 to 2261")
+	}
+}
+
 func TestTypeOrSettingThatCannotWorkIsReported(t *testing.T) {
 	wantError(t, CSV[int]().Validate(), "is a struct")
 	wantError(t, CSV[struct{ A []int }]().Validate(), "field A: a cell cannot hold []int")

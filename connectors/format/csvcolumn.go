@@ -126,7 +126,9 @@ func converterOf(t reflect.Type, tag reflect.StructTag) (converter, error) {
 	case t == reflect.TypeFor[time.Duration]():
 		return typed(
 			func(s string, _ cells.Locale) (time.Duration, error) { return time.ParseDuration(s) },
-			func(dst []byte, d time.Duration, _ cells.Locale) []byte { return append(dst, d.String()...) }), nil
+			func(dst []byte, d time.Duration, _ cells.Locale) ([]byte, error) {
+				return append(dst, d.String()...), nil
+			}), nil
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[textual]()):
 		return marshaled, nil
 	case t.Kind() == reflect.String:
@@ -144,14 +146,14 @@ func pointerTo[P any](v reflect.Value) P {
 	return p
 }
 
-func typed[V any](parse func(string, cells.Locale) (V, error), format func([]byte, V, cells.Locale) []byte) converter {
+func typed[V any](parse func(string, cells.Locale) (V, error), format func([]byte, V, cells.Locale) ([]byte, error)) converter {
 	return converter{
 		parse: func(cell string, into reflect.Value, l cells.Locale) (err error) {
 			*codec.Pointer[V](into), err = parse(cell, l)
 			return err
 		},
 		format: func(dst []byte, v reflect.Value, l cells.Locale) ([]byte, error) {
-			return format(dst, *codec.Pointer[V](v), l), nil
+			return format(dst, *codec.Pointer[V](v), l)
 		},
 	}
 }

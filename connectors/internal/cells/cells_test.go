@@ -83,8 +83,11 @@ func FuzzNumbersAndTimes(f *testing.F) {
 				if err != nil {
 					continue
 				}
-				text := string(form.Append(nil, at, l))
-				if again, err := form.Parse(text, l); err != nil || again.Sub(at).Abs() >= max(form.unit, 1) {
+				text, err := form.Append(nil, at, l)
+				if err != nil {
+					t.Fatal(err)
+				}
+				if again, err := form.Parse(string(text), l); err != nil || again.Sub(at).Abs() >= max(form.unit, 1) {
 					t.Fatalf("%q is %v, which is written as %q and read as %v (%v)", cell, at, text, again, err)
 				}
 			}

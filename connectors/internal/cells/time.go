@@ -32,18 +32,22 @@ func NewTimeForm(layout, unit string) (TimeForm, error) {
 	return TimeForm{layout, units[unit]}, nil
 }
 
-// Append writes t. A declared form drops what it has no place for.
-func (f TimeForm) Append(dst []byte, t time.Time, l Locale) []byte {
+// Append writes t. A declared form drops what it has no place for, and refuses a
+// time whose count would wrap around.
+func (f TimeForm) Append(dst []byte, t time.Time, l Locale) ([]byte, error) {
 	switch {
+	case f.unit == time.Nanosecond && !time.Unix(0, t.UnixNano()).Equal(t):
+		return dst, fmt.Errorf("the time %s is outside the years 1678 to 2261, which nanoseconds can count; "+
+			"use a coarser unit or, for a time that may be unset, a pointer", t.Format(time.DateOnly))
 	case f.unit != 0:
-		return strconv.AppendInt(dst, t.Unix()*int64(time.Second/f.unit)+int64(t.Nanosecond())/int64(f.unit), 10)
+		return strconv.AppendInt(dst, t.Unix()*int64(time.Second/f.unit)+int64(t.Nanosecond())/int64(f.unit), 10), nil
 	case f.layout != "":
-		return t.In(cmp.Or(l.Zone, time.UTC)).AppendFormat(dst, f.layout)
+		return t.In(cmp.Or(l.Zone, time.UTC)).AppendFormat(dst, f.layout), nil
 	}
 	if out, ok := utc.Append(dst, t); ok {
-		return out
+		return out, nil
 	}
-	return t.AppendFormat(dst, time.RFC3339Nano)
+	return t.AppendFormat(dst, time.RFC3339Nano), nil
 }
 
 // Parse reads a time, and never guesses.
