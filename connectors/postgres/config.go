@@ -105,8 +105,9 @@ func class(err error) string {
 	return ""
 }
 
-// rowsFault reports a data exception or a broken constraint.
-func rowsFault(err error) bool { return class(err) == "22" || class(err) == "23" }
+// rowsFault reports a data exception, a broken constraint, or a value past one of the
+// server's limits, such as a key too long for its index.
+func rowsFault(err error) bool { return slices.Contains([]string{"22", "23", "54"}, class(err)) }
 
 // explain names the table in an error, and makes fatal those that need a person:
 // a wrong login, database, schema, table, column, key or right.

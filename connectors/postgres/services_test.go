@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -71,6 +72,7 @@ func TestPostgreSQL(t *testing.T) {
 		"a key's last record wins, and an old parcel does not": lastRecordWins,
 		"every kind of field arrives":                          fieldsArrive,
 		"refused rows are dead letters, at every delivery":     refusalsRepeat,
+		"a key too long for its index is a dead letter":        longKeysAreRefused,
 		"slips stop a job's start":                             slipsAreFatal,
 		"TLS is verified":                                      tlsIsVerified,
 		"output waits for a server that is down":               outputWaits,
@@ -122,6 +124,20 @@ func refusalsRepeat(t *testing.T, db database) {
 	bt.Says(t, p.Rejected[1], "duplicate key")
 	bt.Says(t, p.Rejected[44], "out of range")
 	bt.Equal(t, query[int](t, db, "SELECT n FROM "+cfg.Table+" ORDER BY n"), []int{1, 5, 6})
+}
+
+func longKeysAreRefused(t *testing.T, db database) {
+	cfg := db.table(t, "k text PRIMARY KEY, n int")
+	var long strings.Builder
+	for range 1000 {
+		long.WriteString(bt.Name()) // It is random, so the server cannot compress it.
+	}
+	sink := bt.Closing(t, Sink[pair](cfg))
+	p := bt.Pack(t, sink, pair{"a", 1}, pair{long.String()[:4000], 2}, pair{long.String(), 3}, pair{"b", 4})
+	bt.Must(t, sink.Deliver(t.Context(), p.Parcel))
+	bt.Says(t, p.Rejected[1], "index row")
+	bt.Says(t, p.Rejected[2], "index row")
+	bt.Equal(t, query[int](t, db, "SELECT n FROM "+cfg.Table+" ORDER BY n"), []int{1, 4})
 }
 
 func slipsAreFatal(t *testing.T, db database) {
