@@ -26,7 +26,7 @@ func Aggregate[K comparable, T, R any](in Keyed[K, T], name string, w Windows, a
 	n := in.in.builder().Named("aggregate", name)
 	refuseSides(n, in.in.sides)
 	if w.kind == counted {
-		return count(n, in, w, agg.checked())
+		return countWindows(n, in, w, agg.checked())
 	}
 	type watch struct {
 		every time.Duration
@@ -34,7 +34,7 @@ func Aggregate[K comparable, T, R any](in Keyed[K, T], name string, w Windows, a
 	}
 	var watches []watch
 	out := newStream[Result[K, R]](n)
-	spec := windowed(n, one(n, in), w, agg.checked(), func(t *runtime.Task, spec *operator.Windowing[K, T, R]) *operator.Merger[K, T, R] {
+	spec := windowed(n, oneInput(n, in), w, agg.checked(), func(t *runtime.Task, spec *operator.Windowing[K, T, R]) *operator.Merger[K, T, R] {
 		early := make([]operator.Emitter[K, T, R], len(watches))
 		for i, w := range watches {
 			early[i] = operator.Results(t, spec, w.port.Open(t))
@@ -66,7 +66,9 @@ func Updates[K comparable, R any](results Stream[Result[K, R]], every time.Durat
 	return results.updates(every)
 }
 
-// windowed adds both halves of an aggregate over windows in time to the graph.
+// windowed adds an aggregate over windows in time to the graph, in two halves: the
+// sending tasks combine records into partial results, and the key's task, which open
+// makes, merges those.
 func windowed[K comparable, T, R any](n *plan.Node, in inputs[K, T], w Windows, def aggregate.Def[T, R],
 	open func(*runtime.Task, *operator.Windowing[K, T, R]) *operator.Merger[K, T, R],
 ) *operator.Windowing[K, T, R] {
@@ -110,13 +112,15 @@ func windowed[K comparable, T, R any](n *plan.Node, in inputs[K, T], w Windows, 
 	return spec
 }
 
-func count[K comparable, T, R any](n *plan.Node, in Keyed[K, T], w Windows, def aggregate.Def[T, R]) Stream[Result[K, R]] {
+// countWindows adds an aggregate over Counted windows. They depend on the order of a
+// key's records, so nothing is combined before the shuffle.
+func countWindows[K comparable, T, R any](n *plan.Node, in Keyed[K, T], w Windows, def aggregate.Def[T, R]) Stream[Result[K, R]] {
 	w.check(n)
 	n.Check("its aggregate cannot be used", def.Err)
 	n.Shape = w.String()
 	type processing = operator.Processing[operator.Tally[T], K, T, Result[K, R]]
 	p, c := &processing{InOrder: in.in.node.Untimed == ""}, operator.Counting[K, T, R]{Step: n.Name, Size: w.size, Slide: w.slide, Def: def}
-	out := addProcessing(n, one(n, in), p, func(t *runtime.Task, p *processing, out runtime.Output[Result[K, R]]) runtime.Output[T] {
+	out := addProcessing(n, oneInput(n, in), p, func(t *runtime.Task, p *processing, out runtime.Output[Result[K, R]]) runtime.Output[T] {
 		return operator.Counted(t, *p, c, out)
 	})
 	if needsFinal(n); p.InOrder {

@@ -22,11 +22,11 @@ type AsyncConfig = operator.AsyncConfig
 // its result is passed on exactly once.
 func Async[T, O any](in Stream[T], name string, cfg AsyncConfig, f func(context.Context, T) (O, error)) Stream[O] {
 	n := in.builder().Named("async", name)
-	given(n, f != nil)
+	needsFunctions(n, f != nil)
 	if cfg.InFlight < 0 || cfg.Attempts < 0 || !(cfg.PerSecond >= 0) || cfg.Timeout < 0 {
 		n.Problem("its config has a negative limit: use zero for the default")
 	}
-	holds[T](n)
+	addHeldTable[T](n)
 	return then(in, n, func(t *runtime.Task, out runtime.Output[O]) runtime.Output[T] {
 		return operator.Async(t, name, cfg, f, out)
 	})

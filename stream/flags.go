@@ -71,6 +71,7 @@ func parseFlags(flags *flag.FlagSet, args []string) (cfg Config, format logs.For
 	return cfg, format, err
 }
 
+// A noted is a flag that remembers what it was given, as one made by flag.Func does not.
 type noted struct {
 	flag.Value
 	given []string

@@ -2,14 +2,12 @@ package stream
 
 import (
 	"slices"
-	"time"
 
 	"github.com/tideway/tideway/internal/graph"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/operator"
 	"github.com/tideway/tideway/runtime/plan"
 	"github.com/tideway/tideway/runtime/spool"
-	"github.com/tideway/tideway/stream/driver"
 )
 
 // A Job is a graph under construction.
@@ -77,13 +75,3 @@ func (c *Counter) Add(scope Scope, n int64) { task(scope).Counters[c.number] += 
 type Scope = operator.Scope
 
 func task(s Scope) *runtime.Task { return operator.TaskOf(s) }
-
-// Reject marks an error of a function that does I/O as the record's fault. The
-// record becomes a dead letter at once, and is not tried again. Nil stays nil.
-func Reject(err error) error { return driver.Reject(err) }
-
-// Fatal marks an error as the job's fault. It ends the attempt. Nil stays nil.
-func Fatal(err error) error { return driver.Fatal(err) }
-
-// RetryAfter asks that the next try after an error wait for some time. Nil stays nil.
-func RetryAfter(err error, d time.Duration) error { return driver.RetryAfter(err, d) }

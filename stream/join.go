@@ -48,8 +48,8 @@ func LeftJoin[K comparable, A, B, O any](a Keyed[K, A], b Keyed[K, B], name stri
 
 func join[K comparable, A, B, O any](a Keyed[K, A], b Keyed[K, B], m Match, pairing *operator.Pairing[A, B, O]) Stream[O] {
 	n := a.in.builder().Named("join", pairing.Step)
-	given(n, pairing.Make != nil)
-	in := two(n, a, b)
+	needsFunctions(n, pairing.Make != nil)
+	in := twoInputs(n, a, b)
 	refuseSides(n, in.sides)
 	in.sides = nil
 	span, isRange := m.(between)

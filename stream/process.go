@@ -42,8 +42,8 @@ type Dict[K comparable, V any] = state.Dict[K, V]
 // record, as it comes.
 func Process[S any, K comparable, T, O any](in Keyed[K, T], name string, on Handler[S, K, T, O], onTimer Handler[S, K, Timer, O]) Stream[O] {
 	n := in.in.builder().Named("process", name)
-	given(n, on != nil)
-	return handle(n, one(n, in), on, onTimer)
+	needsFunctions(n, on != nil)
+	return handle(n, oneInput(n, in), on, onTimer)
 }
 
 // Process2 is [Process] for two streams that share their keys and their state. If
@@ -52,8 +52,8 @@ func Process2[S any, K comparable, A, B, O any](a Keyed[K, A], b Keyed[K, B], na
 	onA Handler[S, K, A, O], onB Handler[S, K, B, O], onTimer Handler[S, K, Timer, O],
 ) Stream[O] {
 	n := a.in.builder().Named("process", name)
-	given(n, onA != nil, onB != nil)
-	return handle(n, two(n, a, b), func(s *S, c *Context[K, O], e either[A, B]) error {
+	needsFunctions(n, onA != nil, onB != nil)
+	return handle(n, twoInputs(n, a, b), func(s *S, c *Context[K, O], e either[A, B]) error {
 		if e.IsB {
 			return onB(s, c, e.B)
 		}
@@ -61,6 +61,7 @@ func Process2[S any, K comparable, A, B, O any](a Keyed[K, A], b Keyed[K, B], na
 	}, onTimer)
 }
 
+// handle is what Process and Process2 have in common.
 func handle[S any, K comparable, T, O any](n *plan.Node, in inputs[K, T], on Handler[S, K, T, O], onTimer Handler[S, K, Timer, O]) Stream[O] {
 	p := &operator.Processing[S, K, T, O]{On: on, OnTimer: onTimer, InOrder: in.ordered}
 	out := addProcessing(n, in, p, operator.Process)

@@ -23,7 +23,7 @@ type routing[K comparable, T any] struct {
 // a key that nobody subscribes to are dropped, unless Rest is read.
 func Route[K comparable, T any](in Stream[T], by func(T) K) Routes[K, T] {
 	r := &routing[K, T]{node: in.builder().Unnamed("route"), wants: map[K][]int{}}
-	given(r.node, by != nil)
+	needsFunctions(r.node, by != nil)
 	in.feed(r.node, func(t *runtime.Task) runtime.Output[T] {
 		outs := make([]runtime.Output[T], len(r.ports))
 		for i, port := range r.ports {
@@ -37,6 +37,7 @@ func Route[K comparable, T any](in Stream[T], by func(T) K) Routes[K, T] {
 	return Routes[K, T]{r}
 }
 
+// shares reports whether a subscriber has a key in common with another.
 func (r *routing[K, T]) shares(port int) bool {
 	for _, ports := range r.wants {
 		if len(ports) > 1 && slices.Contains(ports, port) {

@@ -28,6 +28,7 @@ func Run(ctx context.Context, name string, cfg Config, build func(*Job)) error {
 	return process.Direct(ctx, program, cfg)
 }
 
+// compile builds a job, and returns its program or all its mistakes.
 func compile(name string, build func(*Job)) (*runtime.Program, error) {
 	b := plan.New(name, false)
 	build((*Job)(b))

@@ -36,7 +36,7 @@ func (s Side[S]) into(n *plan.Node) func(*runtime.Task) {
 // own have first caught up. It never holds event time back.
 func Broadcast[S, T any](in Stream[T], name string, apply func(*S, T) error) Side[S] {
 	n, side := in.builder().Named("broadcast", name), operator.Side[S, T]{Step: name, Apply: apply}
-	given(n, apply != nil)
+	needsFunctions(n, apply != nil)
 	if _, err := codec.For[S](); n.Check("its state cannot be saved", err) {
 		n.Tables = []graph.Table{side.Table()}
 	}
@@ -75,6 +75,7 @@ func (k Keyed[K, T]) Using(sides ...AnySide) Keyed[K, T] {
 	return k
 }
 
+// use adds an edge from each of some sides.
 func (in *inlet[T]) use(sides []AnySide) {
 	for _, side := range sides {
 		if side == nil {

@@ -59,6 +59,7 @@ type trial struct {
 	differs   bool
 }
 
+// A look is what one call such as Take returned, as text.
 type look struct {
 	what  string
 	texts []string

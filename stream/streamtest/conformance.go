@@ -90,6 +90,8 @@ func (o *ordeal) attempt(fault commitFault, build func(job *stream.Job, crash fu
 	return errors.Join(err, process.Close(program))
 }
 
+// commit returns an attempt's way to commit. It counts the commits from the first that has
+// new records, and crashes at the one that the fault picks.
 func (o *ordeal) commit(fault commitFault) func(context.Context, *checkpoint.Manifest) error {
 	const later = 3
 	before, since := report.Sum(o.last.Totals.Read), 0

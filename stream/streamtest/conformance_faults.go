@@ -55,6 +55,7 @@ var sinkFaults = []sinkFault{
 	{commit: dieLater},
 }
 
+// A sinkOrdeal writes to a sink in one attempt for each of the sinkFaults, and a last without any.
 type sinkOrdeal[T any] struct {
 	*ordeal
 	newSink func() stream.Sink[T]
@@ -85,6 +86,7 @@ func (o *sinkOrdeal[T]) write() error {
 	return nil
 }
 
+// suffer runs one attempt, with a new value of the sink.
 func (o *sinkOrdeal[T]) suffer(fault sinkFault) error {
 	return o.attempt(fault.commit, func(job *stream.Job, crash func()) {
 		sink := &faultySink[T]{Sink: o.newSink(), ordeal: o, fault: fault, crash: crash, restored: o.last.Parcels, latest: map[string]heldParcel{}}

@@ -38,6 +38,7 @@ func CheckSource[T any](t testing.TB, trial SourceTrial[T]) {
 	}
 }
 
+// A sourceOrdeal reads a source into a sink of its own, which notes what arrives.
 type sourceOrdeal[T any] struct {
 	*ordeal
 	SourceTrial[T]

@@ -239,6 +239,7 @@ func (h *Harness) settle() {
 	}
 }
 
+// quiet reports whether an epoch has all the input that there is, and no undelivered output.
 func (h *Harness) quiet(m *checkpoint.Manifest) bool {
 	for name, source := range h.program.Sources {
 		if source.Driver.Bounded() && m.Sources[name].Watermark != watermark.End {
