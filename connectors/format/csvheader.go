@@ -50,6 +50,8 @@ func (c *candidate) beats(other *candidate) bool {
 	return c.found > other.found || c.found == other.found && c.width > other.width
 }
 
+// readHeader is the layout's ReadHeader. It tries each row with each separator, and
+// stops at the first row that has every column.
 func (d *Delimited[T]) readHeader(head []byte, all bool) (int, framing.Body[T], error) {
 	tried := separators
 	if d.separator != 0 {

@@ -82,7 +82,8 @@ func (f *jsonFormat[T]) Decode(src []byte, v *T) error {
 	return err
 }
 
-// careful has the rules of its own that JSON lists, and is several times slower for them.
+// careful decodes with the rules for numbers and times that [JSON] lists. That is several
+// times slower, so it is only for types with an interface, and for what was refused without.
 var careful = jsonv2.JoinOptions(json.DefaultOptionsV1(), jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(
 	jsonv2.UnmarshalFunc(func(src []byte, v *any) error {
 		d := json.NewDecoder(bytes.NewReader(src))

@@ -57,6 +57,7 @@ func (out Output[T]) Encode(dst []byte, m Message[T]) ([]byte, error) {
 	return out.format.Append(append(dst, 1), m.Value)
 }
 
+// restore reads what Encode stored. The record shares its memory.
 func restore(s broker.Stored) (r kgo.Record) {
 	if millis := s.Number(); millis > 0 {
 		r.Timestamp = time.UnixMilli(int64(millis - 1))

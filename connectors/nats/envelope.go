@@ -35,6 +35,7 @@ func appendHead(dst []byte, subject string, headers map[string][]string) []byte 
 	return broker.AppendBytes(dst, nil)
 }
 
+// restore reads an envelope. The message's data shares its memory.
 func restore(s broker.Stored) (msg natsgo.Msg) {
 	msg.Subject = string(s.Field())
 	for name := s.Field(); name != nil; name = s.Field() {

@@ -125,6 +125,7 @@ func messages(c broker.Chunk, most int64) []*natsgo.Msg {
 	return all
 }
 
+// messageID is the Nats-Msg-Id of a parcel's record, the same whenever it is sent.
 func messageID(parcel string, i int) string { return parcel + "-" + strconv.Itoa(i) }
 
 // publish sends a chunk to core NATS. The answer to a flush shows that the server

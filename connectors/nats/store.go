@@ -36,6 +36,7 @@ type target struct {
 	marks  jetstream.KeyValue
 }
 
+// openStream checks that the stream takes the sink's subjects, and makes the bucket of marks if need be.
 func (s *server) openStream(ctx context.Context) (t target, err error) {
 	t.cfg = &s.cfg
 	if t.js, t.stream, err = s.stream(ctx); err != nil {
@@ -64,6 +65,8 @@ func (s *server) store(ctx context.Context, p *driver.Parcel[[]byte]) error {
 	return broker.Chunks(ctx, p, chunkSize, func(_ context.Context, c broker.Chunk) error { return t.write(ctx, c) })
 }
 
+// write sends what the lane's mark has not passed. It saves the mark twice: before, with
+// Since, and after, without. So a mark that has Since is of a try that was cut short.
 func (t *target) write(ctx context.Context, c broker.Chunk) error {
 	most := t.js.Conn().MaxPayload()
 	if limit := t.stream.CachedInfo().Config.MaxMsgSize; limit > 0 {

@@ -118,6 +118,7 @@ func (tx *transaction) insert(ctx context.Context, c broker.Chunk, to int) error
 	return tx.insert(ctx, c, to)
 }
 
+// copy writes all of some records or none. An upsert's go through a temporary table, numbered.
 func (tx *transaction) copy(ctx context.Context, records [][]byte) error {
 	size := 0
 	for _, record := range records {

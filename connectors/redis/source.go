@@ -127,6 +127,8 @@ func (c *cursor) fetch(ctx context.Context, n int) (entries []any, info *goredis
 	return entries, info, c.check(info)
 }
 
+// check fails if the stream has lost entries: ones that were read or, without
+// SkipExpired, ones that were yet to be.
 func (c *cursor) check(info *goredis.XInfoStream) error {
 	if compareIDs(info.LastGeneratedID, c.after) < 0 || info.EntriesAdded < c.count {
 		return driver.Fatal(fmt.Errorf("it was read up to %s, its entry number %d, but ends at %s, number %d: it was deleted, or the server has lost entries; "+
