@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/tideway/tideway/connectors/internal/broker"
 	"github.com/tideway/tideway/stream/driver"
 )
 
@@ -46,6 +47,22 @@ func (c *Config) client(needed ...kgo.Opt) (*kgo.Client, error) {
 		return nil, driver.Fatal(err)
 	}
 	return client, nil
+}
+
+// A connection has the client through which a source's or a sink's tasks ask about the topic.
+type connection struct {
+	cfg  Config
+	link broker.Link[kgo.Client]
+}
+
+func (c *connection) client() (*kgo.Client, error) {
+	return c.link.Get(func() (*kgo.Client, error) { return c.cfg.client() })
+}
+
+// Close ends the connections.
+func (c *connection) Close() error {
+	c.link.Close((*kgo.Client).Close)
+	return nil
 }
 
 // explain names the topic in an error, and makes fatal those that need a person.

@@ -17,8 +17,7 @@ const chunkSize = 8 << 20
 
 // A writer is the part of a sink that does not depend on its record type.
 type writer struct {
-	cfg  Config
-	link broker.Link[kgo.Client]
+	connection
 
 	mu sync.Mutex
 	// lanes has those that are open and not in use.
@@ -71,8 +70,7 @@ func (w *writer) Close() error {
 		l.client.Close()
 	}
 	clear(w.lanes)
-	w.link.Close((*kgo.Client).Close)
-	return nil
+	return w.connection.Close()
 }
 
 func (w *writer) open(ctx context.Context, name string) (l *lane, err error) {

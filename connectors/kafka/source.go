@@ -26,7 +26,9 @@ type Input[T any] struct {
 
 // Source reads the committed records of a topic, exactly once. Each partition is
 // a split, and one that is added later is read from its beginning.
-func Source[T any](cfg Config, f format.Format[T]) Input[T] { return Input[T]{&topic{cfg: cfg}, f} }
+func Source[T any](cfg Config, f format.Format[T]) Input[T] {
+	return Input[T]{&topic{connection: connection{cfg: cfg}}, f}
+}
 
 // Validate reports settings that cannot work.
 func (in Input[T]) Validate() error {
@@ -44,21 +46,10 @@ func (in Input[T]) Open(ctx context.Context, split, pos string) (driver.Reader[M
 
 // A topic is the part of a source that does not depend on its record type.
 type topic struct {
-	cfg  Config
-	link broker.Link[kgo.Client]
+	connection
 
 	mu     sync.Mutex
 	splits []driver.Split
-}
-
-func (t *topic) client() (*kgo.Client, error) {
-	return t.link.Get(func() (*kgo.Client, error) { return t.cfg.client() })
-}
-
-// Close ends the source's connections.
-func (t *topic) Close() error {
-	t.link.Close((*kgo.Client).Close)
-	return nil
 }
 
 // Bounded reports whether the source has an End.

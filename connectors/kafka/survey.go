@@ -33,7 +33,7 @@ func (l limits) refuse(r *kgo.Record, size int) error {
 // survey finds the topic's limits, and sees to it that marks have a safe place.
 func (w *writer) survey(ctx context.Context) (limits, error) {
 	const leastBatch, mostBatch = 512, 64 << 20
-	client, err := w.link.Get(func() (*kgo.Client, error) { return w.cfg.client() })
+	client, err := w.client()
 	if err != nil {
 		return limits{}, err
 	}

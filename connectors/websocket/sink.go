@@ -38,7 +38,7 @@ const confirmAfter = time.Second
 func Sink[T any](to Receiver, f format.Format[T], cfg driver.SinkConfig) driver.Sink[T] {
 	s := &sink[T]{Receiver: to, format: f, config: web.Repeating(cfg)}
 	s.peer, s.err = web.NewPeer(to.Client, "ws")
-	if s.err = cmp.Or(s.err, checkMaxBytes(to.MaxBytes), framing.ValidateFor("a message", f)); s.err != nil {
+	if s.err = cmp.Or(s.err, web.CheckMaxBytes(to.MaxBytes), framing.ValidateFor("a message", f)); s.err != nil {
 		return s
 	}
 	if s.layout = framing.Of(f); cfg.Batch > 1 {

@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"sync/atomic"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/tideway/tideway/connectors/format"
 	"github.com/tideway/tideway/connectors/internal/web"
 	"github.com/tideway/tideway/connectors/journal"
-	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/stream/driver"
 )
 
@@ -49,7 +47,7 @@ const gaps = "gaps"
 func Source[T any](feed Feed, f format.Format[T]) driver.Source[T] {
 	peer, err := web.NewPeer(feed.Client, "ws")
 	var connected atomic.Bool
-	cfg := journal.Config{Size: feed.JournalSize, Guarantee: driver.AtMostOnce, Invalid: cmp.Or(err, checkMaxBytes(feed.MaxBytes))}
+	cfg := journal.Config{Size: feed.JournalSize, Guarantee: driver.AtMostOnce, Invalid: cmp.Or(err, web.CheckMaxBytes(feed.MaxBytes))}
 	return journal.Source(cfg, f, func(ctx context.Context, in journal.Intake) error {
 		conn, err := dial(ctx, peer)
 		if err != nil {
@@ -66,13 +64,6 @@ func Source[T any](feed Feed, f format.Format[T]) driver.Source[T] {
 		}
 		return peer.Explain(receive(ctx, conn, cmp.Or(feed.MaxBytes, web.DefaultMaxBytes), in))
 	})
-}
-
-func checkMaxBytes(n int64) error {
-	if n < 0 || n > spool.MaxRecord {
-		return fmt.Errorf("MaxBytes is %d, and must be from 0, for the default, to %d", n, spool.MaxRecord)
-	}
-	return nil
 }
 
 // Listen takes the messages of any number of clients. It is at most once, and counts

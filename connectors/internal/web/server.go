@@ -28,6 +28,14 @@ import (
 // DefaultMaxBytes bounds a body or a message.
 const DefaultMaxBytes = 4 << 20
 
+// CheckMaxBytes refuses a bound that a journal or an outbox could not hold.
+func CheckMaxBytes(n int64) error {
+	if n < 0 || n > spool.MaxRecord {
+		return fmt.Errorf("MaxBytes is %d, and must be from 0, for the default, to %d", n, spool.MaxRecord)
+	}
+	return nil
+}
+
 // A Server says where a source listens, and whom it lets in.
 type Server struct {
 	// URL is like http://:8080/events or ws://:8080. With no host it listens on
@@ -70,8 +78,9 @@ func NewEndpoint(s Server, scheme string) (*Endpoint, error) {
 		return nil, fmt.Errorf("a %ss:// URL needs a TLS certificate, and a %[1]s:// one takes none", scheme)
 	case !ip.IsLoopback() && host != "localhost" && !guarded && !s.Public:
 		return nil, fmt.Errorf("anyone who can reach %s could send records: require a token or clients' certificates, or say that it is public", u.Host)
-	case s.MaxBytes < 0 || s.MaxBytes > spool.MaxRecord:
-		return nil, fmt.Errorf("MaxBytes is %d, and must be from 0, for the default, to %d", s.MaxBytes, spool.MaxRecord)
+	}
+	if err := CheckMaxBytes(s.MaxBytes); err != nil {
+		return nil, err
 	}
 	s.MaxBytes = cmp.Or(s.MaxBytes, DefaultMaxBytes)
 	return &Endpoint{s, net.JoinHostPort(host, u.Port()), strings.TrimSuffix(u.Path, "/")}, nil
