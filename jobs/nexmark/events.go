@@ -7,7 +7,8 @@ import (
 
 // Every event is a function of the seed and its number. A round has 1 person, 3
 // auctions and 46 bids, and a few hot ids draw most of the traffic. Times are Unix
-// milliseconds.
+// milliseconds. Package oracle makes the same events with code of its own, on purpose:
+// a mistake that both shared would go unseen.
 const (
 	perRound, auctionsPerRound, bidsPerRound = 50, 3, 46
 

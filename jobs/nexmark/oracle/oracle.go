@@ -17,22 +17,3 @@ func Expect(query string, seed, events int64) string {
 	queries[query](seed, events, &answer)
 	return answer.String()
 }
-
-// Read returns the answer that the nexmark job wrote to a folder.
-func Read(dir string) (string, error) {
-	got, err := readDigest(dir)
-	return got.String(), err
-}
-
-// WriteViews writes page view logs to some files in a folder, and returns the
-// answer for them.
-func WriteViews(dir string, seed, events, files int64) (string, error) {
-	want, err := writeViews(dir, seed, events, files)
-	return want.String(), err
-}
-
-// ReadCounts returns the answer that the page view job wrote to a folder.
-func ReadCounts(dir string) (string, error) {
-	got, err := readCounts(dir)
-	return got.String(), err
-}

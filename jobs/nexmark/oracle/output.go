@@ -12,33 +12,35 @@ import (
 	"time"
 )
 
-// readCounts digests the rows that a page view job wrote.
-func readCounts(dir string) (got digest, err error) {
+// ReadCounts returns the answer that the page view job wrote to a folder.
+func ReadCounts(dir string) (string, error) {
 	type count struct {
 		Page  string
 		End   time.Time
 		Views int64
 	}
-	err = eachRow(dir, func(c count) error {
+	var got digest
+	err := eachRow(dir, func(c count) error {
 		got.add(text(c.Page), c.End.UnixMilli(), c.Views)
 		return nil
 	})
-	return got, err
+	return got.String(), err
 }
 
-// readDigest adds up the digests that a generated workload wrote.
-func readDigest(dir string) (got digest, err error) {
+// Read returns the answer that the nexmark job wrote to a folder: the sum of its digests.
+func Read(dir string) (string, error) {
 	type summary struct {
 		Rows   uint64
 		Digest string
 	}
-	err = eachRow(dir, func(s summary) error {
+	var got digest
+	err := eachRow(dir, func(s summary) error {
 		sum, err := strconv.ParseUint(s.Digest, 16, 64)
 		got.rows += s.Rows
 		got.sum += sum
 		return err
 	})
-	return got, err
+	return got.String(), err
 }
 
 // eachRow reads the committed JSON Lines under dir: every file whose name, and

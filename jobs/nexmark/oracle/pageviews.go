@@ -23,21 +23,21 @@ func viewAt(seed, i int64) (page string, visitor, at int64) {
 	return fmt.Sprintf("/blog/post-%d", rank), int64(mix(r) >> 40), origin + i/10 - int64(r>>50)%maxDisorder
 }
 
-// writeViews deals the views over several files that all span the same time,
-// as the logs of several servers do, and returns the expected counts.
-func writeViews(dir string, seed, events, files int64) (digest, error) {
+// WriteViews writes page view logs to some files in a folder, and returns the answer
+// for them. The files all span the same time, as the logs of several servers do.
+func WriteViews(dir string, seed, events, files int64) (string, error) {
 	type cell struct {
 		page string
 		end  int64
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return digest{}, err
+		return "", err
 	}
 	counts := map[cell]int64{}
 	for n := range files {
 		f, err := os.Create(filepath.Join(dir, fmt.Sprintf("server-%03d.jsonl", n)))
 		if err != nil {
-			return digest{}, err
+			return "", err
 		}
 		w := bufio.NewWriter(f)
 		for i := n; i < events; i += files {
@@ -47,12 +47,12 @@ func writeViews(dir string, seed, events, files int64) (digest, error) {
 				time.UnixMilli(at).UTC().Format(millisecond), page, visitor)
 		}
 		if err := errors.Join(w.Flush(), f.Close()); err != nil {
-			return digest{}, err
+			return "", err
 		}
 	}
 	var want digest
 	for c, n := range counts {
 		want.add(text(c.page), c.end, n)
 	}
-	return want, nil
+	return want.String(), nil
 }
