@@ -148,10 +148,10 @@ func (s *Snapshot) Each(ctx context.Context, name string, f func(Entry) error) e
 	}
 	for r, err := range s.readers(ctx, step) {
 		if err == nil {
-			err = r.entries(ctx, nil, f)
+			err = r.keys(ctx, nil, rendering(f))
 		}
 		if err == nil {
-			err = r.records(ctx, func(render func() (Entry, error)) error { return pass(render, f) })
+			err = r.records(ctx, rendering(f))
 		}
 		if err != nil {
 			return fmt.Errorf("state of %q: %w", name, err)
@@ -172,7 +172,7 @@ func (s *Snapshot) Key(ctx context.Context, name, key string) (found Entry, err 
 	schema := step.Tables[0].Key
 	for r, err := range s.readers(ctx, step) {
 		if err == nil {
-			err = r.entries(ctx, named(schema, key), func(e Entry) error { found = e; return nil })
+			err = r.keys(ctx, named(schema, key), rendering(func(e Entry) error { found = e; return nil }))
 		}
 		if err != nil {
 			return found, fmt.Errorf("state of %q: %w", name, err)
@@ -181,14 +181,6 @@ func (s *Snapshot) Key(ctx context.Context, name, key string) (found Entry, err 
 		}
 	}
 	return found, fmt.Errorf("step %q has no state for the key %q: its keys are of type %v; leave the key out to see them all", name, key, schema)
-}
-
-func pass(render func() (Entry, error), f func(Entry) error) error {
-	e, err := render()
-	if err != nil {
-		return err
-	}
-	return f(e)
 }
 
 func (s *Snapshot) step(name string) (*graph.Step, error) {

@@ -28,7 +28,8 @@ type slot struct {
 // tables are some key groups of a step's tables of entries, by name.
 type tables map[string]map[slot][]byte
 
-func (r *reader) keyed(ctx context.Context, groups map[int64]bool, only filter, f func(render func() (Entry, error)) error) error {
+// keyed loads some key groups of a step that has a struct for each key, and visits their keys.
+func (r *reader) keyed(ctx context.Context, groups map[int64]bool, only filter, f visitor) error {
 	loaded, keys := tables{}, map[string]bool{}
 	for i := range r.step.Tables {
 		t := &r.step.Tables[i]

@@ -84,6 +84,21 @@ func (r *reader) replay(ctx context.Context, table string, ids map[int64]bool, f
 	})
 }
 
+// A visitor is called for each entry, with a function that renders it. That is the
+// costly part, which a visitor that only counts leaves out.
+type visitor func(render func() (Entry, error)) error
+
+// rendering returns the visitor that hands each entry to f.
+func rendering(f func(Entry) error) visitor {
+	return func(render func() (Entry, error)) error {
+		e, err := render()
+		if err != nil {
+			return err
+		}
+		return f(e)
+	}
+}
+
 // A filter picks encoded keys. A nil one picks all.
 type filter func(key []byte) bool
 
@@ -102,8 +117,8 @@ func named(schema *codec.Schema, text string) filter {
 	}
 }
 
-// keys calls f for each key that has state, with a function that renders it.
-func (r *reader) keys(ctx context.Context, only filter, f func(render func() (Entry, error)) error) error {
+// keys visits each key that has state.
+func (r *reader) keys(ctx context.Context, only filter, f visitor) error {
 	first := &r.step.Tables[0]
 	switch {
 	case first.Layout == graph.Entries:
@@ -138,40 +153,9 @@ func (r *reader) inGroups(f func(map[int64]bool) error) error {
 	return nil
 }
 
-func (r *reader) entries(ctx context.Context, only filter, f func(Entry) error) error {
-	return r.keys(ctx, only, func(render func() (Entry, error)) error { return pass(render, f) })
-}
-
 func (r *reader) count(ctx context.Context, sum *Step) error {
 	if err := r.keys(ctx, nil, func(func() (Entry, error)) error { sum.Keys++; return nil }); err != nil {
 		return err
 	}
 	return r.records(ctx, func(func() (Entry, error)) error { sum.Records++; return nil })
-}
-
-// cut splits the first MessagePack value off src.
-func cut(src []byte) (value, rest []byte, err error) {
-	rest, err = codec.Skip(src)
-	if err != nil {
-		return nil, nil, err
-	}
-	return src[:len(src)-len(rest)], rest, nil
-}
-
-// tuple returns the n members of an encoded struct.
-func tuple(src []byte, n int) ([][]byte, error) {
-	count, src, err := msgp.ReadArrayHeaderBytes(src)
-	if err != nil || int(count) != n {
-		return nil, errMalformed
-	}
-	members := make([][]byte, n)
-	for i := 0; i < n && err == nil; i++ {
-		members[i], src, err = cut(src)
-	}
-	return members, err
-}
-
-func toJSON(schema *codec.Schema, value []byte) (json.RawMessage, error) {
-	text, _, err := schema.AppendJSON(nil, value)
-	return text, err
 }

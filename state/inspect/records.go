@@ -43,9 +43,8 @@ func inOrder(all []timed) []Record {
 	return records
 }
 
-// records calls f for each value of the step's tables without keys, with a function
-// that renders it.
-func (r *reader) records(ctx context.Context, f func(render func() (Entry, error)) error) error {
+// records visits each value of the step's tables without keys.
+func (r *reader) records(ctx context.Context, f visitor) error {
 	for _, t := range r.step.Tables {
 		if t.Layout != graph.Records {
 			continue

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -39,7 +38,8 @@ type span struct {
 	partials []partial
 }
 
-func (r *reader) windowed(ctx context.Context, only filter, f func(render func() (Entry, error)) error) error {
+// windowed loads the panes of the keys that only picks, and visits those with an open window.
+func (r *reader) windowed(ctx context.Context, only filter, f visitor) error {
 	table, byKey := &r.step.Tables[0], map[string][]partial{}
 	if err := r.replay(ctx, table.Name, nil, func(pane int64, block []byte) error {
 		return gather(byKey, pane, block, len(table.Columns), only)
@@ -111,7 +111,8 @@ func gather(byKey map[string][]partial, pane int64, block []byte, columns int, o
 	return nil
 }
 
-// A step's shape never changes, since state restores only into the same one.
+// shapes matches what stream.Windows.String writes. Those words never change, since
+// state restores only into a step of the same shape.
 var shapes = regexp.MustCompile(`^(sessions with a gap|tumbling windows|windows) of (\S+)(?: every (\S+))?(?: in (.*?))?(?: by the clock)?$`)
 
 func parseShape(shape string) (grid window.Grid, sessions bool, err error) {
@@ -224,13 +225,4 @@ func renderColumn(c graph.Column, accs [][]byte) (json.RawMessage, error) {
 		}
 	}
 	return marshal(map[string][]json.RawMessage{"partials": partials})
-}
-
-// marshal is json.Marshal, but leaves <, > and & as users wrote them.
-func marshal[T any](v T) (json.RawMessage, error) {
-	var text bytes.Buffer
-	out := json.NewEncoder(&text)
-	out.SetEscapeHTML(false)
-	err := out.Encode(v)
-	return bytes.TrimSpace(text.Bytes()), err
 }
