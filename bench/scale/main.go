@@ -3,8 +3,9 @@
 // Command scale measures one job on more workers than a machine could run. The
 // coordinators, with Raft and gossip, are real processes. So are the first worker and
 // its job process, which has the lead, its share of the tasks, and its connections to
-// every peer. The other workers are simulated, over the real protocols. No records
-// flow, but time moves as in a busy job. Run it from anywhere in the module:
+// every peer. The other workers are simulated, over the real protocols, and in gossip
+// they only answer. No records flow, but time moves as in a busy job.
+// Run it from anywhere in the module:
 //
 //	go run ./bench/scale -workers 20,200
 package main

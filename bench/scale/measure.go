@@ -44,6 +44,7 @@ type bench struct {
 	dir, binary string
 	secret      *secret.Secret
 	running     sync.WaitGroup
+	turn        sync.Mutex
 	figures     []figure
 
 	// ordered is when a worker last got a new order, and commits has how long epochs took.
@@ -133,12 +134,12 @@ func (b *bench) watchCPU(phase string) func(rounds float64) {
 	}
 }
 
-// committed waits for the first commit of an attempt, and fails if it takes a later one.
+// committed waits for the first commit of an attempt, unless it fails.
 func (b *bench) committed(ctx context.Context, attempt uint32) (*wire.Status, error) {
 	s, err := b.Client.Follow(ctx, jobName, func(s *wire.Status) bool {
-		return s.Job.Attempts > attempt || s.Job.Attempts == attempt && s.Job.State == wire.Job_RUNNING
+		return len(s.Job.Failures) >= int(attempt) || s.Job.Attempts == attempt && s.Job.State == wire.Job_RUNNING
 	})
-	if err == nil && s.Job.Attempts > attempt {
+	if err == nil && len(s.Job.Failures) >= int(attempt) {
 		err = fmt.Errorf("attempt %d failed: %v", attempt, s.Job.Failures)
 	}
 	return s, err

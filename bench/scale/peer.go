@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"sync"
@@ -71,7 +72,12 @@ func (p *peer) runner(peers []string) func() {
 	network := shuffle.Network{
 		Attempt: fmt.Sprintf("%s/%d", p.order.Run, p.order.Attempt), Self: int(p.order.Self), Peers: peers,
 		Listener: p.listener, ServerTLS: p.secret.TLS(), ClientTLS: p.secret.TLS(),
+		Dial: func(ctx context.Context, address string) (net.Conn, error) {
+			p.takeTurn()
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		},
 	}
+	network.ServerTLS.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) { p.takeTurn(); return nil, nil }
 	return func() {
 		for _, line := range []func() error{
 			func() error { return network.Serve(p.ctx, p.receive) },
@@ -93,6 +99,14 @@ func (p *peer) runner(peers []string) func() {
 			}
 		}
 	}
+}
+
+// takeTurn spreads handshakes out. On a loaded machine, all the peers' at once would keep
+// this process from answering the leader, which would take its workers for dead.
+func (b *bench) takeTurn() {
+	b.turn.Lock()
+	defer b.turn.Unlock()
+	time.Sleep(100 * time.Microsecond) // It goes to the back of the scheduler's queue.
 }
 
 func (p *peer) whileStarted(f func()) {

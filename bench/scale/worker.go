@@ -5,24 +5,22 @@ package main
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net"
-	"os"
 	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/tideway/tideway/internal/gossip"
 	"github.com/tideway/tideway/internal/node"
 	"github.com/tideway/tideway/internal/wire"
 	"github.com/tideway/tideway/worker"
 )
 
-// A standIn is a simulated worker. It gossips and takes sessions as a real one does, and
-// runs a peer in place of a job process.
+// A standIn is a simulated worker. It takes sessions as a real one does, and runs a peer
+// in place of a job process.
 type standIn struct {
 	wire.UnimplementedWorkerServer
-	*node.Node
 	*bench
 	life context.Context
 	// kill ends it without a word.
@@ -34,28 +32,18 @@ type standIn struct {
 }
 
 func (b *bench) addStandIn(ctx context.Context) (*standIn, error) {
-	dir, err := os.MkdirTemp(b.dir, "stand-in-")
+	listener, err := node.Listen(ctx, "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	n, err := node.Open(ctx, node.Config{Data: dir, Listen: "127.0.0.1:0", Secret: b.secret, Log: slog.New(slog.DiscardHandler)}, wire.WorkerRole)
-	if err != nil {
-		return nil, err
-	}
-	w := &standIn{Node: n, bench: b, updates: wire.NewLatest[*wire.Update]()}
+	w := &standIn{bench: b, updates: wire.NewLatest[*wire.Update]()}
 	w.life, w.kill = context.WithCancel(ctx)
 	server := wire.NewServer(b.secret.TLS())
 	wire.RegisterWorkerServer(server, w)
 	context.AfterFunc(w.life, server.Stop)
-	b.running.Go(func() {
-		defer n.Close()
-		_ = server.Serve(n.Listener) // It ends with the worker.
-	})
-	seed, err := node.Beside(b.Coordinators[0].Address, node.GossipPort)
-	for err == nil && n.Gossip.Join(seed) != nil {
-		err = ctx.Err()
-	}
-	return w, err
+	b.running.Go(func() { _ = server.Serve(listener) }) // It ends with the worker.
+	name := "worker-x" + node.RandomID()
+	return w, b.announce(w.life, gossip.Member{ID: name + "/1", Name: name, Role: wire.WorkerRole, Address: listener.Addr().String()})
 }
 
 func (*standIn) Ping(context.Context, *emptypb.Empty) (*emptypb.Empty, error) { return nil, nil }
