@@ -49,12 +49,14 @@ const (
 	// window is gRPC's, and wide enough that credits are what binds.
 	window     = 8 << 20
 	bufferSize = 128 << 10
-	// Each connection keeps a buffer to read into, so those of a line share this much.
 	// A sender reads only gRPC's acknowledgements.
-	readBuffers, senderBuffer = 1 << 20, 1 << 10
+	senderBuffer = 1 << 10
 )
 
 var frames = grpc.StreamDesc{StreamName: "Frames", ClientStreams: true}
+
+// buffer is the size of each connection's, which is smaller among many peers.
+func (n *Network) buffer() int { return min(max(2<<20/max(1, len(n.Peers)), 8<<10), bufferSize) }
 
 // Serve calls receive with each frame that arrives, until ctx ends or a stream
 // breaks. A frame lasts for the call.
@@ -63,7 +65,7 @@ func (n *Network) Serve(ctx context.Context, receive func(line Line, frame []byt
 	defer fail(nil)
 	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(n.ServerTLS)), grpc.ForceServerCodecV2(rawCodec{}),
 		grpc.MaxRecvMsgSize(math.MaxInt32), grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
-		grpc.ReadBufferSize(min(bufferSize, readBuffers/max(1, len(n.Peers)))), grpc.WaitForHandlers(true),
+		grpc.ReadBufferSize(n.buffer()), grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 5 * time.Second, Timeout: 20 * time.Second}))
 	desc := frames
 	desc.Handler = func(_ any, stream grpc.ServerStream) error {
@@ -96,7 +98,7 @@ func (n *Network) Serve(ctx context.Context, receive func(line Line, frame []byt
 func (n *Network) Send(ctx context.Context, process int, line Line, pipe *Pipe) error {
 	conn, err := grpc.NewClient("passthrough:///"+n.Peers[process], grpc.WithTransportCredentials(credentials.NewTLS(n.ClientTLS)),
 		grpc.WithNoProxy(), grpc.WithContextDialer(n.Dial), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
-		grpc.WithWriteBufferSize(bufferSize), grpc.WithReadBufferSize(senderBuffer), grpc.WithDefaultCallOptions(grpc.ForceCodecV2(rawCodec{})))
+		grpc.WithWriteBufferSize(n.buffer()), grpc.WithReadBufferSize(senderBuffer), grpc.WithDefaultCallOptions(grpc.ForceCodecV2(rawCodec{})))
 	if err != nil {
 		return err
 	}

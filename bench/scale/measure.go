@@ -74,7 +74,7 @@ func measure(ctx context.Context, tideway, dir string, s size) (_ []figure, err 
 	}
 	cfg := devcluster.Config{
 		Binary: tideway, Dir: dir, SecretFile: filepath.Join(dir, "secret"), Coordinators: s.coordinators,
-		Workers: 1, WorkerArgs: []string{"--slots", strconv.Itoa(s.slots), "--memory", "64MiB"},
+		Workers: 1, WorkerArgs: []string{"--slots", strconv.Itoa(s.slots), "--memory", "512MiB"},
 	}
 	if b.Cluster, err = devcluster.Start(ctx, cfg); err != nil {
 		return nil, err

@@ -88,7 +88,7 @@ func (l *Lead) paceIfDue() time.Duration {
 	const gather, clockStep = 2 * time.Millisecond, 100 * time.Millisecond
 	interval := time.Hour
 	if l.stale {
-		interval = max(gather, runtime.Beat(l.Processes)) // Each process gets the order.
+		interval = max(gather, runtime.Beat(l.Parallelism)) // Every task gets the order.
 	} else if slices.ContainsFunc(l.sources, func(s *source) bool { return s.running }) {
 		interval = clockStep
 	}
