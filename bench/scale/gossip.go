@@ -6,30 +6,62 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"os"
+	"os/exec"
 
 	"github.com/hashicorp/memberlist"
 
 	"github.com/tideway/tideway/internal/gossip"
 	"github.com/tideway/tideway/internal/node"
+	"github.com/tideway/tideway/internal/secret"
 )
 
-// announce tells each coordinator of a worker, and answers gossip for it until ctx ends.
-// It starts none: hundreds of members that probe each other would take a whole machine.
-func (b *bench) announce(ctx context.Context, self gossip.Member) error {
+const gossipVerb = "gossip"
+
+// startGossip starts the process that answers gossip for the members that are written to
+// b.members. Here, behind all the peers, answers would come late enough to look dead.
+func (b *bench) startGossip(ctx context.Context, secretFile string) error {
+	cmd := exec.CommandContext(ctx, b.binary, append([]string{gossipVerb, secretFile}, b.Addresses()...)...)
+	cmd.Stderr = os.Stderr
+	in, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err == nil {
+		b.members = json.NewEncoder(in)
+		b.running.Go(func() { _ = cmd.Wait() }) // It is killed with ctx, or has said why it ended.
+	}
+	return err
+}
+
+// answerGossip is that process's main function.
+func answerGossip(secretFile string, coordinators []string) error {
+	key, err := secret.Load(secretFile)
+	for members := json.NewDecoder(os.Stdin); err == nil && members.More(); {
+		var m gossip.Member
+		if err = members.Decode(&m); err == nil {
+			err = announce(m, key, coordinators)
+		}
+	}
+	return err
+}
+
+// announce tells each coordinator of a worker, and answers for it from then on. It starts
+// no gossip: hundreds of members that probe each other would take a whole machine.
+func announce(self gossip.Member, key *secret.Secret, coordinators []string) error {
 	meta, err := json.Marshal(self)
 	if err != nil {
 		return err
 	}
 	c := memberlist.DefaultLANConfig()
-	c.Name, c.SecretKey, c.Label, c.BindAddr, c.BindPort = self.ID, b.secret.Key("gossip"), "tideway", "127.0.0.1", 0
+	c.Name, c.SecretKey, c.Label, c.BindAddr, c.BindPort = self.ID, key.Key("gossip"), "tideway", "127.0.0.1", 0
 	c.ProbeInterval, c.GossipInterval, c.PushPullInterval, c.RetransmitMult = 0, 0, 0, 1
 	c.Delegate, c.LogOutput, c.EnableCompression = metadata(meta), io.Discard, false
 	list, err := memberlist.Create(c)
 	if err != nil {
 		return err
 	}
-	context.AfterFunc(ctx, func() { _ = list.Shutdown() }) // Nobody is left to tell.
-	for _, address := range b.Addresses() {
+	for _, address := range coordinators {
 		seed, err := node.Beside(address, node.GossipPort)
 		if err == nil {
 			_, err = list.Join([]string{seed})

@@ -46,6 +46,7 @@ func weighOnRequest() {
 	for range asked {
 		var m runtime.MemStats
 		runtime.GC()
+		runtime.GC() // The second empties the pools.
 		runtime.ReadMemStats(&m)
 		if err := os.WriteFile(weightFile, fmt.Append(nil, m.HeapAlloc+m.StackInuse), 0o600); err != nil {
 			log.Fatal(err)

@@ -33,9 +33,23 @@ type size struct {
 	segments, epochs int
 }
 
-func main() {
-	if process.OnWorker() {
+// playPart runs the job or the gossip, if this process was started for one of them.
+func playPart() bool {
+	switch {
+	case process.OnWorker():
 		job()
+	case len(os.Args) > 2 && os.Args[1] == gossipVerb:
+		if err := answerGossip(os.Args[2], os.Args[3:]); err != nil {
+			log.Fatal(err)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func main() {
+	if playPart() {
 		return
 	}
 	var s size

@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -44,6 +45,7 @@ type bench struct {
 	dir, binary string
 	secret      *secret.Secret
 	running     sync.WaitGroup
+	members     *json.Encoder
 	turn        sync.Mutex
 	figures     []figure
 
@@ -82,6 +84,8 @@ func measure(ctx context.Context, tideway, dir string, s size) (_ []figure, err 
 	defer b.Close()
 	defer b.Workers[0].Kill() // It has nobody to hand the job to.
 	if b.secret, err = secret.Load(cfg.SecretFile); err != nil {
+		return nil, err
+	} else if err := b.startGossip(ctx, cfg.SecretFile); err != nil {
 		return nil, err
 	}
 	victim, err := b.grow(ctx, s.workers-1, s.workers)

@@ -5,16 +5,12 @@ package main
 import (
 	"slices"
 	"testing"
-
-	"github.com/tideway/tideway/runtime/process"
 )
 
 func TestMain(m *testing.M) {
-	if process.OnWorker() {
-		job()
-		return
+	if !playPart() {
+		m.Run()
 	}
-	m.Run()
 }
 
 func TestAWideJobCommitsAndRecovers(t *testing.T) {

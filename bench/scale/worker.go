@@ -43,7 +43,7 @@ func (b *bench) addStandIn(ctx context.Context) (*standIn, error) {
 	context.AfterFunc(w.life, server.Stop)
 	b.running.Go(func() { _ = server.Serve(listener) }) // It ends with the worker.
 	name := "worker-x" + node.RandomID()
-	return w, b.announce(w.life, gossip.Member{ID: name + "/1", Name: name, Role: wire.WorkerRole, Address: listener.Addr().String()})
+	return w, b.members.Encode(gossip.Member{ID: name + "/1", Name: name, Role: wire.WorkerRole, Address: listener.Addr().String()})
 }
 
 func (*standIn) Ping(context.Context, *emptypb.Empty) (*emptypb.Empty, error) { return nil, nil }
