@@ -87,18 +87,37 @@ func (r *ruler) measure(l *layout, first unsafe.Pointer, stride uintptr, n, dept
 	switch {
 	case !l.deep || l.hiddenFrom&r.to != 0:
 	case l.kind == reflect.String:
-		bytes := 0
-		for i := range n {
-			bytes += len(*(*string)(nth(first, i, stride)))
-		}
-		return r.take(bytes)
+		r.left -= textBytes(first, stride, n)
 	case l.kind == reflect.Struct:
 		if depth >= MaxNesting {
 			return errNesting
 		}
 		for i := 0; i < len(l.parts) && n > 0 && err == nil; i++ {
-			if p := &l.parts[i]; p.deep && p.leftOutFor&r.to == 0 {
+			if p := &l.parts[i]; !p.deep || (p.leftOutFor|p.hiddenFrom)&r.to != 0 {
+				continue
+			} else if p.kind == reflect.String {
+				r.left -= textBytes(unsafe.Add(first, p.offset), stride, n)
+			} else {
 				err = r.measure(p.layout, unsafe.Add(first, p.offset), stride, n, depth+1)
+			}
+		}
+	// The commonest cases have loops of their own, which spare each value the calls of inside.
+	case l.kind == reflect.Map && !l.nests && depth < MaxNesting:
+		for i := range n {
+			r.left -= mapLen(nth(first, i, stride)) * int(l.key.size+l.elem.size)
+		}
+	case l.kind == reflect.Slice && l.elem.size > 0 && (!l.elem.deep || l.elem.typ == stringType) && depth < MaxNesting:
+		for i := 0; i < n && r.left >= 0; i++ {
+			s := (*sliceHeader)(nth(first, i, stride))
+			if r.left -= s.len * int(l.elem.size); l.elem.deep {
+				r.left -= textBytes(s.data, l.elem.size, s.len)
+			}
+		}
+	case l.kind == reflect.Pointer && l.elem.kind == reflect.Struct:
+		for i := 0; i < n && err == nil; i++ {
+			if to := target(nth(first, i, stride)); to != nil {
+				r.left -= int(l.elem.size)
+				err = r.measure(l.elem, to, 0, 1, depth)
 			}
 		}
 	default:
@@ -108,7 +127,19 @@ func (r *ruler) measure(l *layout, first unsafe.Pointer, stride uintptr, n, dept
 			}
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return r.take(0)
+}
+
+var stringType = reflect.TypeFor[string]()
+
+func textBytes(first unsafe.Pointer, stride uintptr, n int) (bytes int) {
+	for i := range n {
+		bytes += len(*(*string)(nth(first, i, stride)))
+	}
+	return bytes
 }
 
 // inside takes an array, or what a pointer, slice, map or interface leads to.
@@ -116,8 +147,6 @@ func (r *ruler) inside(l *layout, v unsafe.Pointer, depth int) error {
 	switch {
 	case l.kind == reflect.Interface:
 		return r.boxed(valueAt(l.typ, v).Elem(), depth)
-	case l.kind == reflect.Pointer && l.elem.kind == reflect.Struct:
-		return r.run(l.elem, target(v), 1, depth)
 	case depth >= MaxNesting:
 		return errNesting
 	case l.kind == reflect.Pointer:
