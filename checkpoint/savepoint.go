@@ -57,6 +57,26 @@ func (m *Manifest) Export(ctx context.Context, from, to blob.Store) error {
 	return m.put(ctx, to, savepointManifest)
 }
 
+// Export copies a run's checkpoint out as a savepoint, and waits out an outage of
+// its storage. Stopped says that the run will not go on from there.
+func (o Origin) Export(ctx context.Context, location string, stopped bool) error {
+	from, err := blob.Open(o.Location)
+	if err != nil {
+		return err
+	}
+	from = blob.Patient(from)
+	m, err := o.LoadFrom(ctx, from)
+	if err != nil {
+		return err
+	}
+	to, err := blob.Open(location)
+	if err != nil {
+		return err
+	}
+	m.Stopped = stopped
+	return m.Export(ctx, from, to)
+}
+
 // Copy copies a segment, unless it is damaged.
 func Copy(ctx context.Context, from blob.Store, name string, to blob.Store, newName string) error {
 	file, err := segment.Load(ctx, from, name, func(segment.Block, []byte) error { return nil })

@@ -251,24 +251,7 @@ func (l *leader) await(ctx context.Context, patience time.Duration, ready func(*
 
 // export writes the savepoint of a job that is not running.
 func (l *leader) export(e machine.Export) {
-	err := func() error {
-		from, err := blob.Open(e.From.Location)
-		if err != nil {
-			return err
-		}
-		from = blob.Patient(from)
-		manifest, err := origin(e.From).LoadFrom(l.scope, from)
-		if err != nil {
-			return err
-		}
-		to, err := blob.Open(e.To)
-		if err != nil {
-			return err
-		}
-		// Only a stop's savepoint says that nothing came after it.
-		manifest.Stopped = e.Stopped
-		return manifest.Export(l.scope, from, to)
-	}()
+	err := origin(e.From).Export(l.scope, e.To, e.Stopped)
 	var failure string
 	if l.scope.Err() != nil {
 		return

@@ -140,11 +140,14 @@ func TestStoppingAtASavepointClosesNoWindow(t *testing.T) {
 	in, savepoint := newTopic("a@1"), filepath.Join(t.TempDir(), "savepoint")
 	r, out := countTopic(t, 2, in, promptly)
 	r.awaitRead(1)
-	if err := errors.Join(r.Lead().Stop(t.Context(), lead.Stop{To: savepoint}), r.Wait()); err != nil {
+	if err := errors.Join(r.Lead().Stop(t.Context(), lead.Stop{}), r.Wait()); err != nil {
 		t.Fatal(err)
 	}
 	wantInOrder(t, out.all(), "")
 	r.kill()
+	if err := r.From.Export(t.Context(), savepoint, true); err != nil {
+		t.Fatal(err)
+	}
 	r.Run, r.Storage, r.From, r.Kept = "second", t.TempDir(), &checkpoint.Origin{Location: savepoint}, nil
 	in.add(0, "a@2 a@12")
 	r.start(3)

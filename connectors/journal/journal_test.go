@@ -117,6 +117,15 @@ func (a attempt) stop(how lead.Stop) {
 	}
 }
 
+// export writes the savepoint of a run that has stopped, as a coordinator does.
+func (r *run) export(savepoint string) {
+	r.Helper()
+	last := checkpoint.Origin{Location: r.storage, Ref: r.kept[len(r.kept)-1]}
+	if err := last.Export(r.Context(), savepoint, true); err != nil {
+		r.Fatal(err)
+	}
+}
+
 func (r *run) segments() []string {
 	names, err := fs.Glob(os.DirFS(r.storage), checkpoint.JournalFolder("in")+"/[0-9]*")
 	if err != nil {
@@ -141,7 +150,8 @@ func TestASavepointCarriesTheUnreadTailToAnotherRun(t *testing.T) {
 	a := old.start(trickle, "")
 	a.append(0, 25)
 	Eventually(t, "a record", func() bool { return len(got.All()) > 0 })
-	a.stop(lead.Stop{To: savepoint})
+	a.stop(lead.Stop{})
+	old.export(savepoint)
 	if err := os.RemoveAll(old.storage); err != nil || len(got.All()) >= 25 {
 		t.Fatalf("%v, with %d records read", err, len(got.All()))
 	}
@@ -158,7 +168,8 @@ func TestARunGoesOnFromItsOwnSavepoint(t *testing.T) {
 	r, savepoint := newRun(t, "run", new(List[int])), t.TempDir()
 	a := r.start(trickle, "")
 	a.append(0, 50)
-	a.stop(lead.Stop{To: savepoint})
+	a.stop(lead.Stop{})
+	r.export(savepoint)
 	r.start(flatOut, savepoint).stop(lead.Stop{Drain: true})
 	r.want(Numbers(0, 50), lastWord, lastWord)
 }

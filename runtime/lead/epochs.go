@@ -39,7 +39,7 @@ func (l *Lead) beginIfDue() time.Duration {
 	}
 	l.serving, l.waiting = l.waiting, nil
 	l.barrier = runtime.Barrier{Epoch: l.barrier.Epoch + 1, Halt: l.halting()}
-	l.barrier.Seal = l.barrier.Halt || l.capped || l.ended() || slices.ContainsFunc(l.serving, func(r *request) bool { return r.seal })
+	l.barrier.Seal = l.barrier.Halt || l.capped || l.ended() || len(l.serving) > 0
 	l.flying, l.wanted = true, false
 	l.acks, l.missing = make([]*runtime.Ack, l.taskCount()), map[int]int{}
 	for chain := range l.Program.Chains {

@@ -28,8 +28,8 @@ type requests struct {
 	closing bool
 }
 
+// A request waits for an epoch, which seals every parcel.
 type request struct {
-	seal bool
 	// to is where a savepoint is wanted.
 	to    blob.Store
 	reply chan reply
@@ -49,8 +49,6 @@ type Epoch struct {
 
 // A Stop says how an attempt is to end.
 type Stop struct {
-	// To is the folder for a savepoint, if one is wanted.
-	To string
 	// Drain ends the input, and so closes every window.
 	Drain bool
 }
@@ -59,21 +57,28 @@ var errEnded = errors.New("the job has ended")
 
 // Checkpoint runs an epoch now, sealing every parcel.
 func (l *Lead) Checkpoint(ctx context.Context) (Epoch, error) {
-	return l.ask(ctx, "", l.enqueue)
+	return l.ask(ctx, nil, l.enqueue)
 }
 
 // Savepoint copies a new checkpoint to a folder. The job runs on, even if that fails.
-func (l *Lead) Savepoint(ctx context.Context, to string) error {
-	_, err := l.ask(ctx, to, l.enqueue)
+func (l *Lead) Savepoint(ctx context.Context, location string) error {
+	to, err := l.Open(location)
+	if err != nil {
+		return err
+	}
+	if err := checkpoint.Vacant(ctx, blob.Patient(to)); err != nil {
+		return err
+	}
+	_, err = l.ask(ctx, to, l.enqueue)
 	return err
 }
 
 func (l *Lead) enqueue(r *request) { l.waiting, l.wanted = append(l.waiting, r), true }
 
 // Stop ends the attempt at a checkpoint. Without Drain, output that is not delivered
-// within a few seconds stays in it. If To cannot be written, the job runs on.
+// within a few seconds stays in it. Its caller may export that checkpoint as a savepoint.
 func (l *Lead) Stop(ctx context.Context, how Stop) error {
-	_, err := l.ask(ctx, how.To, func(r *request) {
+	_, err := l.ask(ctx, nil, func(r *request) {
 		if l.stopping || l.closing {
 			r.reply <- reply{err: errors.New("the job is already stopping")}
 			return
@@ -93,17 +98,9 @@ func (l *Lead) Stop(ctx context.Context, how Stop) error {
 
 func (l *Lead) halting() bool { return l.stop != nil && !l.draining }
 
-func (l *Lead) ask(ctx context.Context, to string, take func(*request)) (Epoch, error) {
-	r := &request{seal: true, reply: make(chan reply, 1)}
-	if to != "" {
-		var err error
-		if r.to, err = l.Open(to); err == nil {
-			err = checkpoint.Vacant(ctx, blob.Patient(r.to))
-		}
-		if err != nil {
-			return Epoch{}, err
-		}
-	}
+// ask has take enter a request on the lead's goroutine, and waits for the reply.
+func (l *Lead) ask(ctx context.Context, to blob.Store, take func(*request)) (Epoch, error) {
+	r := &request{to: to, reply: make(chan reply, 1)}
 	l.post(func() error { take(r); return nil })
 	select {
 	case got := <-r.reply:
@@ -141,20 +138,22 @@ func (l *Lead) answer(m *checkpoint.Manifest, pending bool) {
 	for _, r := range served {
 		if r.to == nil {
 			r.reply <- reply{Epoch: Epoch{m, pending}}
-			continue
+		} else {
+			l.export(Epoch{m, pending}, r)
 		}
-		l.copying = append(l.copying, m.Ref)
-		// Only the savepoint that ends the job has nothing after it.
-		saved := *m
-		saved.Stopped = m.Finished || r == l.stop
-		l.background(func() error { return saved.Export(l.ctx, blob.Patient(l.Store), r.to) }, func(err error) error {
-			at := slices.Index(l.copying, m.Ref)
-			l.copying = slices.Delete(l.copying, at, at+1)
-			r.reply <- reply{Epoch{m, pending}, err}
-			if l.tidy(); r != l.stop || m.Finished {
-				return nil
-			}
-			return err
-		})
 	}
+}
+
+// export copies a checkpoint out, keeps its files meanwhile, and then replies.
+func (l *Lead) export(e Epoch, r *request) {
+	saved := *e.Manifest
+	saved.Stopped = saved.Finished // A job that has only halted may run on.
+	l.copying = append(l.copying, saved.Ref)
+	l.background(func() error { return saved.Export(l.ctx, blob.Patient(l.Store), r.to) }, func(err error) error {
+		at := slices.Index(l.copying, saved.Ref)
+		l.copying = slices.Delete(l.copying, at, at+1)
+		r.reply <- reply{e, err}
+		l.tidy()
+		return nil
+	})
 }

@@ -163,8 +163,10 @@ func stopAfter(t *testing.T, records int, build func(*stream.Job)) string {
 	t.Helper()
 	a, savepoint := newRig(t).start(settings{parallelism: 2}, build), t.TempDir()
 	a.checkpointAfter(records)
-	must(t, a.Stop(a.ctx, lead.Stop{To: savepoint}))
-	must(t, errors.Join(a.wait(), os.RemoveAll(a.storage())))
+	must(t, a.Stop(a.ctx, lead.Stop{}))
+	must(t, a.wait())
+	must(t, checkpoint.Origin{Location: a.storage(), Ref: a.manifest().Ref}.Export(a.ctx, savepoint, true))
+	must(t, os.RemoveAll(a.storage()))
 	return savepoint
 }
 
