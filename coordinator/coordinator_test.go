@@ -5,12 +5,16 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/hashicorp/raft"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tideway/tideway/coordinator/machine"
@@ -18,6 +22,7 @@ import (
 	"github.com/tideway/tideway/internal/node"
 	"github.com/tideway/tideway/internal/secret"
 	"github.com/tideway/tideway/internal/wire"
+	"github.com/tideway/tideway/worker"
 )
 
 // A solo is a cluster of one coordinator, in this process.
@@ -27,6 +32,7 @@ type solo struct {
 	*leader
 	stop  context.CancelFunc
 	ended chan error
+	log   string
 }
 
 func newSolo(t *testing.T) *solo {
@@ -35,8 +41,13 @@ func newSolo(t *testing.T) *solo {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cfg := node.Config{Data: t.TempDir(), Listen: devcluster.FreeAddress(t.Context()), Secret: key, Log: slog.New(slog.DiscardHandler)}
-	s := &solo{T: t, cfg: Config{Config: cfg, Storage: t.TempDir(), Expect: 1}}
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = log.Close() })
+	cfg := node.Config{Data: t.TempDir(), Listen: devcluster.FreeAddress(t.Context()), Secret: key, Log: slog.New(slog.NewTextHandler(log, nil))}
+	s := &solo{T: t, cfg: Config{Config: cfg, Storage: t.TempDir(), Expect: 1}, log: log.Name()}
 	s.must(s.start())
 	t.Cleanup(func() { s.must(s.end()) })
 	return s
@@ -165,5 +176,37 @@ func TestOldFilesAreCleanedUp(t *testing.T) {
 	got, err := s.storage.List(t.Context(), "")
 	if jobs := s.jobs(); err != nil || !slices.Equal(got, kept) || !slices.Equal(jobs, []string{"live"}) {
 		t.Errorf("left %v and the jobs %v (%v)", got, jobs, err)
+	}
+}
+
+// awaitLog returns the coordinator's log once it has some lines that match a pattern.
+func (s *solo) awaitLog(pattern string, lines int) string {
+	s.Helper()
+	wanted := regexp.MustCompile(pattern)
+	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
+		log, err := os.ReadFile(s.log)
+		if s.must(err); len(wanted.FindAll(log, -1)) >= lines {
+			return string(log)
+		} else if time.Since(began) > 2*time.Minute {
+			s.Fatalf("the log lacks %d of %q:\n%s", lines, pattern, log)
+		}
+	}
+}
+
+func TestIdleWorkersSayThatTheyLeave(t *testing.T) {
+	const workers = 6
+	s := newSolo(t)
+	ctx, stop := context.WithCancel(t.Context())
+	var running errgroup.Group
+	defer func() { stop(); s.must(running.Wait()) }()
+	for range workers {
+		cfg := node.Config{Data: t.TempDir(), Listen: "127.0.0.1:0", Join: []string{s.cfg.Listen}, Secret: s.cfg.Secret, Log: slog.New(slog.DiscardHandler)}
+		running.Go(func() error { return worker.Run(ctx, worker.Config{Config: cfg, Slots: 1}) })
+	}
+	before := s.awaitLog("worker joined", workers)
+	stop()
+	const silent = "out of touch"
+	if log := s.awaitLog("worker left|"+silent, workers+strings.Count(before, silent)); strings.Contains(log[len(before):], silent) {
+		t.Errorf("a clean exit was taken for a loss:\n%s", log)
 	}
 }

@@ -19,7 +19,7 @@ type session struct {
 	end  context.CancelCauseFunc
 }
 
-// Session takes a leader's orders until a newer leader calls.
+// Session takes a leader's orders until a newer leader calls, or the worker ends.
 func (w *worker) Session(stream grpc.BidiStreamingServer[wire.Orders, wire.Update]) error {
 	first, err := stream.Recv()
 	if err != nil {
@@ -27,6 +27,7 @@ func (w *worker) Session(stream grpc.BidiStreamingServer[wire.Orders, wire.Updat
 	}
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
+	defer context.AfterFunc(w.life, func() { end(context.Cause(w.life)) })()
 	s := &session{news: wire.NewLatest[struct{}](), end: end}
 	if err := w.admit(ctx, first.Welcome, s); err != nil {
 		return err
@@ -46,7 +47,11 @@ func (w *worker) Session(stream grpc.BidiStreamingServer[wire.Orders, wire.Updat
 			w.obey(s, orders.Orders)
 		}
 	}()
-	return s.news.Relay(ctx, func(struct{}) error { return stream.Send(w.update()) })
+	err = s.news.Relay(ctx, func(struct{}) error { return stream.Send(w.update()) })
+	if errors.Is(err, errLeft) { // An idle worker is gone before it has said that it is leaving.
+		return stream.Send(w.update())
+	}
+	return err
 }
 
 // Ping shows that the worker is awake.

@@ -28,6 +28,8 @@ const (
 	// handOverPatience is how long a leaving worker waits for its jobs to move,
 	// and leaderPatience for how much of that it may be without a leader.
 	handOverPatience, leaderPatience = 40 * time.Second, 5 * time.Second
+	// farewell is how long it then waits for its last update to reach the leader.
+	farewell = 3 * time.Second
 )
 
 // Config is what a worker is told.
@@ -106,7 +108,9 @@ func (w *worker) serve(stop context.Context) error {
 		tasks.Go(func() error { w.fail(task()); return nil })
 	}
 	<-w.life.Done()
-	server.Stop()
+	impatient := time.AfterFunc(farewell, server.Stop)
+	server.GracefulStop()
+	impatient.Stop()
 	w.children.Wait()
 	if err := errors.Join(tasks.Wait(), context.Cause(w.life)); !errors.Is(err, errLeft) {
 		return err
