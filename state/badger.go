@@ -24,7 +24,8 @@ type badgerValues struct {
 	closing chan struct{}
 	running sync.WaitGroup
 
-	// mapping is shared by the calls in which Badger may map or unmap its value log.
+	// mapping is read-locked by writing and collecting, in which Badger may map or unmap
+	// a file of its value log. It is locked by whatever needs those files to stand still.
 	mapping sync.RWMutex
 	// touched counts the bytes of that log that may have become resident.
 	touched atomic.Int64
@@ -162,13 +163,31 @@ func (d *badgerValues) read(dst []byte, id uint64) ([]byte, error) {
 	before := len(dst)
 	err = db.View(func(txn *badger.Txn) error {
 		item, err := txn.Get(diskKey(id))
-		if err != nil {
-			return err
+		if err == nil {
+			dst, err = d.appendValue(dst, txn, item)
 		}
-		return item.Value(func(v []byte) error { dst = append(dst, v...); return nil })
+		return err
 	})
 	d.touch(len(dst) - before + around)
-	if err == nil && len(dst) == before { // Badger only logs a value that fails its checksum.
+	return dst, err
+}
+
+// appendValue reads what a look-up found. Badger gives an empty value, and no error,
+// both for one that fails its checksum and for one that collect has moved since the
+// look-up. A second look-up, with collect held off, tells them apart.
+func (d *badgerValues) appendValue(dst []byte, txn *badger.Txn, item *badger.Item) ([]byte, error) {
+	before := len(dst)
+	add := func(v []byte) error { dst = append(dst, v...); return nil }
+	if err := item.Value(add); err != nil || len(dst) > before {
+		return dst, err
+	}
+	d.mapping.Lock()
+	defer d.mapping.Unlock()
+	item, err := txn.Get(item.Key())
+	if err == nil {
+		err = item.Value(add)
+	}
+	if err == nil && len(dst) == before {
 		err = fmt.Errorf("%s is damaged: check its disk, and start the job again", d.dir)
 	}
 	return dst, err
