@@ -119,6 +119,14 @@ func (m *Manifest) Files() []segment.File {
 	return files
 }
 
+// Size is the bytes of those segments.
+func (m *Manifest) Size() (size int64) {
+	for _, f := range m.Files() {
+		size += f.Size
+	}
+	return size
+}
+
 // Save stores m in its run's storage. That does not commit it.
 func (m *Manifest) Save(ctx context.Context, store blob.Store) error {
 	return m.put(ctx, store, m.Ref.manifest())

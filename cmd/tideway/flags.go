@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"net/url"
 	"os"
 	"strings"
 
@@ -90,6 +91,17 @@ func absolute(location string) (string, error) {
 		return "", err
 	}
 	return store.URL(), nil
+}
+
+// withoutKeys takes the keys, which the cluster has masked, out of a location that it
+// reports. What is left can be opened with the user's own.
+func withoutKeys(location string) string {
+	u, err := url.Parse(location)
+	if err != nil || u.User == nil {
+		return location
+	}
+	u.User = nil
+	return u.String()
 }
 
 func dropFlag(cmd *cobra.Command, steps *[]string) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"net/url"
 
 	"github.com/spf13/cobra"
 
@@ -29,18 +28,8 @@ func saving(r *wire.Request, cmd *cobra.Command) *cobra.Command {
 		}
 		j, err := request(ctx, c, &wire.Proposal{Job: args[0], Request: r})
 		if err == nil {
-			showSavepoint(j)
+			show("%s", withoutKeys(j.LastSavepoint().GetLocation()))
 		}
 		return err
 	})
-}
-
-// showSavepoint prints the newest savepoint's location, without the keys in its URL.
-func showSavepoint(j *wire.Job) {
-	location := j.LastSavepoint().GetLocation()
-	if u, err := url.Parse(location); err == nil && u.User != nil {
-		u.User = nil
-		location = u.String()
-	}
-	show("%s", location)
 }

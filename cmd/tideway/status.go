@@ -156,18 +156,9 @@ func steps(d wire.Details) table {
 	return t
 }
 
-// sinks has a row for each sink: its tasks' backlog, and the breaker of one that fails, if any does.
+// sinks has a row for each sink's backlog.
 func sinks(r *report.Job) table {
-	sums := map[string]report.Outbox{}
-	for _, task := range r.Tasks {
-		for _, o := range task.Outboxes {
-			sum := sums[o.Step]
-			if sum.Records, sum.Bytes = sum.Records+o.Records, sum.Bytes+o.Bytes; sum.Error == "" {
-				sum.Breaker, sum.Error = o.Breaker, o.Error
-			}
-			sums[o.Step] = sum
-		}
-	}
+	sums := r.Backlogs()
 	t := table{{"SINK", "UNDELIVERED", "SIZE", "BREAKER", "ERROR"}}
 	for _, step := range slices.Sorted(maps.Keys(sums)) {
 		o := sums[step]

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 	"strings"
 
@@ -56,13 +55,7 @@ func findJob(ctx context.Context, c *client.Client, job string) (o checkpoint.Or
 	if !ok {
 		return o, fmt.Errorf("%s %w", job, errNoCheckpoint)
 	}
-	o = checkpoint.Origin{Location: s.Job.Storage, Ref: ref}
-	// The cluster hides the keys in its storage's URL, so the user's own are used.
-	if u, err := url.Parse(o.Location); err == nil && u.User != nil {
-		u.User = nil
-		o.Location = u.String()
-	}
-	return o, nil
+	return checkpoint.Origin{Location: withoutKeys(s.Job.Storage), Ref: ref}, nil
 }
 
 func findRun(ctx context.Context, location string) (checkpoint.Origin, error) {

@@ -29,11 +29,16 @@ var self = sync.OnceValue(func() prometheus.Gatherer {
 	return registry
 })
 
-// Usage measures this process. What the system does not tell is zero.
-func Usage() *wire.Usage {
+// LiveHeap returns the bytes that the last garbage collection found in use.
+func LiveHeap() int64 {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	u := &wire.Usage{Goroutines: float64(runtime.NumGoroutine()), Heap: float64(live[0].Value.Uint64())}
+	return int64(live[0].Value.Uint64())
+}
+
+// Usage measures this process. What the system does not tell is zero.
+func Usage() *wire.Usage {
+	u := &wire.Usage{Goroutines: float64(runtime.NumGoroutine()), Heap: float64(LiveHeap())}
 	families, _ := self().Gather() // The collector leaves out what it cannot read.
 	for _, family := range families {
 		switch m := family.Metric[0]; family.GetName() {

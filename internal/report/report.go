@@ -20,6 +20,22 @@ type Job struct {
 	InFlight   *Checkpoint `json:"inFlight,omitempty"`
 }
 
+// Backlogs sums the tasks' outboxes by sink, with the breaker of one that fails, if any does.
+func (j *Job) Backlogs() map[string]Outbox {
+	sums := map[string]Outbox{}
+	for _, task := range j.Tasks {
+		for _, o := range task.Outboxes {
+			sum := sums[o.Step]
+			sum.Step, sum.Records, sum.Bytes, sum.Dropped = o.Step, sum.Records+o.Records, sum.Bytes+o.Bytes, sum.Dropped+o.Dropped
+			if sum.Error == "" {
+				sum.Breaker, sum.Error = o.Breaker, o.Error
+			}
+			sums[o.Step] = sum
+		}
+	}
+	return sums
+}
+
 // Totals are counts that are committed with each checkpoint, so they are exact
 // through failures.
 type Totals struct {

@@ -94,13 +94,7 @@ func (e *explainer) restoring() {
 }
 
 func (e *explainer) sinks() {
-	backlog := map[string]report.Outbox{}
-	for _, t := range e.Tasks {
-		for _, o := range t.Outboxes {
-			sum := backlog[o.Step]
-			backlog[o.Step] = report.Outbox{Records: sum.Records + o.Records, Bytes: sum.Bytes + o.Bytes, Error: cmp.Or(sum.Error, o.Error)}
-		}
-	}
+	backlog := e.Backlogs()
 	for _, step := range slices.Sorted(maps.Keys(backlog)) {
 		if o := backlog[step]; o.Error != "" {
 			e.say("Sink %q cannot deliver, and %s records (%s) wait in its outbox: %s", step, humanize.Comma(o.Records), humanize.IBytes(uint64(o.Bytes)), o.Error)

@@ -138,7 +138,7 @@ func (l *Lead) manifest() (m *checkpoint.Manifest, pending bool) {
 
 // record brings a source's splits up to the epoch.
 func (l *Lead) record(s *source) checkpoint.Source {
-	least, caughtUp := int64(watermark.End), s.listed && len(s.unassigned)+len(s.undurable)+len(l.held[s]) == 0
+	least, caughtUp := int64(watermark.End), l.dealt(s)
 	for i, ack := range l.acks[s.chain*l.Parallelism:][:l.Parallelism] {
 		at := ack.Source
 		for _, split := range at.Moved {
@@ -184,10 +184,7 @@ func (l *Lead) committed(m *checkpoint.Manifest, pending bool) {
 	l.repace()
 
 	figures := l.figures
-	figures.Took = time.Since(figures.Started)
-	for _, f := range m.Files() {
-		figures.Stored += f.Size
-	}
+	figures.Took, figures.Stored = time.Since(figures.Started), m.Size()
 	l.update(func(s *report.Job) { s.Totals, s.Checkpoint, s.InFlight = m.Totals, &figures, nil })
 	if l.next = figures.Started.Add(max(l.Interval, 2*figures.Encode)); l.Interval == 0 {
 		l.next = figures.Started.Add(max(time.Second, 10*figures.Encode))

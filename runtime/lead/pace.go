@@ -63,7 +63,7 @@ func (l *Lead) relate() {
 func (l *Lead) paceOf(s *source) runtime.Pace {
 	p := runtime.Pace{Follow: s.floor, Own: watermark.End, Others: watermark.End, Paused: s.full}
 	// Splits that are on their way to a task start at the floor.
-	if s.running = false; !s.bounded && s.listed && len(s.unassigned)+len(s.undurable)+len(l.held[s]) == 0 {
+	if s.running = false; !s.bounded && l.dealt(s) {
 		p.Follow, s.running = s.watermarks.Follow(l.Now().UnixNano())
 		p.Follow = max(p.Follow, s.floor)
 	}

@@ -177,6 +177,12 @@ func (l *Lead) assign(s *source, splits []checkpoint.Split) {
 	l.direct(s, o)
 }
 
+// dealt reports whether a source has been listed, and each of its splits given to a task.
+func (l *Lead) dealt(s *source) bool {
+	return s.listed && len(s.unassigned)+len(s.undurable)+len(l.held[s]) == 0
+}
+
+// direct completes an order to a source's tasks with their pace, and sends it.
 func (l *Lead) direct(s *source, o *runtime.SourceOrder) {
 	s.pace = l.paceOf(s)
 	o.Chain, o.Pace, o.Drain = s.chain, s.pace, l.draining

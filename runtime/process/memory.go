@@ -1,10 +1,14 @@
 package process
 
 import (
+	"fmt"
 	"os"
 	"runtime/debug"
-	"runtime/metrics"
 	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/tideway/tideway/internal/monitor"
 )
 
 // LimitMemory tunes the garbage collector, for the rest of the process's life, to
@@ -22,10 +26,18 @@ func LimitMemory(budget int64) {
 	// If the job's own code holds more, the limit gives way: the collector would
 	// otherwise run without pause.
 	go func() {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		for range time.Tick(500 * time.Millisecond) {
-			metrics.Read(live)
-			debug.SetMemoryLimit(max(limit, int64(live[0].Value.Uint64())*4/3+overhead/4))
+			debug.SetMemoryLimit(max(limit, monitor.LiveHeap()*4/3+overhead/4))
 		}
 	}()
+}
+
+// checkMemory fails a job that holds far more than its budget, before it can
+// starve the others on its worker.
+func checkMemory(budget int64) error {
+	if limit := 2*budget + 512<<20; monitor.LiveHeap() > limit {
+		return fmt.Errorf("the job process holds more than its %s of memory: keep large data in state, "+
+			"or give the workers more --memory", humanize.IBytes(uint64(limit)))
+	}
+	return nil
 }

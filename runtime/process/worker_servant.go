@@ -5,17 +5,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
-	"runtime/metrics"
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/internal/monitor"
+	"github.com/tideway/tideway/internal/report"
 	"github.com/tideway/tideway/internal/wire"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/lead"
@@ -216,28 +214,13 @@ func (s *servant) commit(ctx context.Context, m *checkpoint.Manifest) error {
 }
 
 func (s *servant) askToCommit(m *checkpoint.Manifest) (err error) {
-	c := &wire.Checkpoint{Id: m.Ref.String(), Time: timestamppb.New(m.Time), Stopped: m.Stopped, Finished: m.Finished}
-	for _, f := range m.Files() {
-		c.Size += f.Size
-	}
-	for _, records := range m.Totals.Read {
-		c.Records += records
+	c := &wire.Checkpoint{
+		Id: m.Ref.String(), Time: timestamppb.New(m.Time), Stopped: m.Stopped, Finished: m.Finished,
+		Size: m.Size(), Records: report.Sum(m.Totals.Read),
 	}
 	if s.status.Totals, err = json.Marshal(m.Totals); err != nil {
 		return err
 	}
 	s.status.Commit, s.committing = c, true
 	return s.report()
-}
-
-// checkMemory fails a job that holds far more than its budget, before it can
-// starve the others on its worker.
-func checkMemory(budget int64) error {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	if limit := uint64(2*budget + 512<<20); sample[0].Value.Uint64() > limit {
-		return fmt.Errorf("the job process holds more than its %s of memory: keep large data in state, "+
-			"or give the workers more --memory", humanize.IBytes(limit))
-	}
-	return nil
 }
