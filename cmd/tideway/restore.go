@@ -38,16 +38,3 @@ func restoreCommand() *cobra.Command {
 		return relaunch(ctx, c, p)
 	})
 }
-
-// relaunch follows a restore, rescale or upgrade to the new attempt's first checkpoint.
-func relaunch(ctx context.Context, c *client.Client, p *wire.Proposal) error {
-	j, err := request(ctx, c, p)
-	switch {
-	case err != nil:
-	case p.DryRun:
-		say("the state of %s fits; nothing was changed", j.Name)
-	default:
-		say("%s is %s at parallelism %d, and has committed checkpoint %s", j.Name, j.State.Word(), j.Spec.Parallelism, j.Newest().GetId())
-	}
-	return err
-}

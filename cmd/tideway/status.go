@@ -166,3 +166,19 @@ func sinks(r *report.Job) table {
 	}
 	return t
 }
+
+// totals has a row for each source, sink, counter and cause of dead letters.
+func totals(d wire.Details) (t table) {
+	for _, kind := range []struct {
+		word   string
+		counts map[string]int64
+	}{{"read", d.Totals.Read}, {"written", d.Totals.Written}, {"dropped", d.Totals.Dropped}, {"counter", d.Totals.Counters}, {"dead letters", d.Totals.Dead}} {
+		for _, step := range slices.Sorted(maps.Keys(kind.counts)) {
+			t.add(kind.word, step+": "+humanize.Comma(kind.counts[step]))
+		}
+	}
+	for _, cause := range d.Totals.Causes {
+		t.add("cause", cause)
+	}
+	return t
+}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +18,6 @@ import (
 	"time"
 
 	"github.com/tideway/tideway/internal/client"
-	"github.com/tideway/tideway/internal/node"
 	"github.com/tideway/tideway/internal/secret"
 	"github.com/tideway/tideway/internal/wire"
 )
@@ -227,33 +225,4 @@ func (c *Cluster) Close() {
 		stops.Wait()
 	}
 	c.Client.Close()
-}
-
-// FreeAddress returns a loopback address that has room for a coordinator. It is
-// below the ports that the system hands out, so it stays free through a restart.
-func FreeAddress(ctx context.Context) string {
-	var address string
-	for range 100 {
-		if address = fmt.Sprintf("127.0.0.1:%d", 10_000+5*rand.IntN(2000)); vacant(ctx, address) == nil {
-			break
-		}
-	}
-	return address
-}
-
-func vacant(ctx context.Context, address string) error {
-	for offset := range node.RaftPort + 1 {
-		beside, err := node.Beside(address, offset)
-		if err != nil {
-			return fmt.Errorf("--listen: %w", err)
-		}
-		l, err := node.Listen(ctx, beside)
-		if err != nil {
-			return err
-		}
-		if err := l.Close(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
