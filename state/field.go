@@ -73,7 +73,7 @@ func describeChunks[E any](name string) (graph.Table, error) {
 }
 
 func openChunks[E any](space *Space, owner *Owner) *chunks[E] {
-	return &chunks[E]{table: NewTable(space, Keys[chunkKey]{Type: own[chunkKey](), Hash: chunkKey.hash}, own[[]E]()), owner: owner}
+	return &chunks[E]{table: newTable(space, Keys[chunkKey]{Type: own[chunkKey](), Hash: chunkKey.hash}, own[[]E]()), owner: owner}
 }
 
 func (c *chunks[E]) Settle() error                     { return c.table.Settle() }

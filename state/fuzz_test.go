@@ -21,7 +21,7 @@ func FuzzTableLog(f *testing.F) {
 	f.Add([]byte("\xc3\x01\xdb\xff\xff\xff\xff"))
 	f.Add([]byte("\xc0\x01"))
 	f.Fuzz(func(t *testing.T, block []byte) {
-		table := NewTable(NewHome(Config{Budget: NewBudget(1 << 30), Parallelism: 1}).Space(modelStep, "table"), keys, own[string]())
+		table := newTable(NewHome(Config{Budget: NewBudget(1 << 30), Parallelism: 1}).Space(modelStep, "table"), keys, own[string]())
 		var err error
 		for rest := block; len(rest) > 0; {
 			if rest, err = table.restoreEntry(rest, new(int), own[string]().Codec, nil); err != nil {

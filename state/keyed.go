@@ -28,7 +28,7 @@ func KeyedTypeOf[S any, K comparable](keys Keys[K]) (KeyedType[K, S], error) {
 	if err := errors.Join(err, fieldsErr); err != nil {
 		return KeyedType[K, S]{}, err
 	}
-	t := KeyedType[K, S]{keys, values, []graph.Table{DescribeTable(keyedTable, keys, values)}, fields}
+	t := KeyedType[K, S]{keys, values, []graph.Table{describeTable(keyedTable, keys, values)}, fields}
 	for _, f := range fields {
 		table, err := f.Of(new(S)).describe(keyedTable + "." + f.Name)
 		if err != nil {
@@ -53,7 +53,7 @@ type Keyed[K comparable, S any] struct {
 
 // NewKeyed returns empty state for a step.
 func NewKeyed[K comparable, S any](home *Home, step string, t KeyedType[K, S]) *Keyed[K, S] {
-	k := &Keyed[K, S]{Table: NewTable(home.Space(step, keyedTable), t.Keys, t.Values), fields: t.fields}
+	k := &Keyed[K, S]{Table: newTable(home.Space(step, keyedTable), t.Keys, t.Values), fields: t.fields}
 	k.owner.Key = func() string {
 		if k.encoded == "" {
 			b, _ := t.Keys.Codec.Append(k.Table.keyBytes[:0], &k.key) // No key can fail to encode.

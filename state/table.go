@@ -67,13 +67,13 @@ const (
 	flags     = isDead | isSaved | isPaged | isChanged
 )
 
-// DescribeTable describes the table that NewTable makes.
-func DescribeTable[K comparable, V any](name string, keys Keys[K], values Type[V]) graph.Table {
+// describeTable describes the table that newTable makes.
+func describeTable[K comparable, V any](name string, keys Keys[K], values Type[V]) graph.Table {
 	return describe(name, graph.Entries, keys.Codec.Schema(), values)
 }
 
-// NewTable returns an empty table.
-func NewTable[K comparable, V any](space *Space, keys Keys[K], values Type[V]) *Table[K, V] {
+// newTable returns an empty table.
+func newTable[K comparable, V any](space *Space, keys Keys[K], values Type[V]) *Table[K, V] {
 	owned := space.home.groups
 	t := &Table[K, V]{
 		space: space, keys: keys, values: values, entry: codec.ShapeOf[Entry[K, V]](), flat: keys.Shape.Flat() && values.Shape.Flat(),

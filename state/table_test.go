@@ -10,9 +10,9 @@ import (
 func TestATableIsAMap(t *testing.T) {
 	type table = *Table[int, string]
 	explore(t, func(w *world[table]) {
-		w.tables = append(w.tables, DescribeTable("table", w.keys, own[string]()))
+		w.tables = append(w.tables, describeTable("table", w.keys, own[string]()))
 		w.open = func(h *Home) (table, error) {
-			s := NewTable(h.Space(modelStep, "table"), w.keys, own[string]())
+			s := newTable(h.Space(modelStep, "table"), w.keys, own[string]())
 			return s, s.Restore(w.Context(), nil)
 		}
 		const keys = 3000

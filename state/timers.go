@@ -43,12 +43,12 @@ func (a *alarms) shift() {
 
 // DescribeTimers describes the table that NewTimers makes.
 func DescribeTimers[K comparable](name string, keys Keys[K]) graph.Table {
-	return DescribeTable(name, keys, own[alarms]())
+	return describeTable(name, keys, own[alarms]())
 }
 
 // NewTimers returns an empty set of timers.
 func NewTimers[K comparable](home *Home, step, name string, keys Keys[K]) *Timers[K] {
-	return &Timers[K]{table: NewTable(home.Space(step, name), keys, own[alarms]()), hints: NewQueue[K](home.Space(step, name+" queue"))}
+	return &Timers[K]{table: newTable(home.Space(step, name), keys, own[alarms]()), hints: NewQueue[K](home.Space(step, name+" queue"))}
 }
 
 // Next returns a time before which no timer is due.

@@ -34,7 +34,7 @@ type Cluster interface {
 // A Board answers the page's questions for one leader. It is safe for concurrent use.
 type Board struct {
 	Cluster
-	History
+	history
 }
 
 // Answer returns JSON. Users' text is in it as they wrote it, less their secrets.

@@ -64,7 +64,7 @@ func steady(run string, attempt uint32, now time.Time, age time.Duration) *wire.
 }
 
 func TestHistoryHasTrueRatesThroughRestartsInBoundedSpace(t *testing.T) {
-	var h History
+	var h history
 	const attempts = 7 * time.Hour / 10
 	for age := time.Duration(0); age < 10*attempts; age += Interval {
 		now := start.Add(age)
@@ -82,7 +82,7 @@ func TestHistoryHasTrueRatesThroughRestartsInBoundedSpace(t *testing.T) {
 }
 
 func TestHistoryInventsNothingAndForgetsIdleRuns(t *testing.T) {
-	var h History
+	var h history
 	for i := range 10 {
 		h.Note(start.Add(time.Duration(i)*Interval), []*wire.Process{steady("silent", 1, start, time.Hour)})
 	}

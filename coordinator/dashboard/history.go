@@ -11,7 +11,7 @@ import (
 	"github.com/tideway/tideway/internal/wire"
 )
 
-// Interval is how often a History expects to be given reports.
+// Interval is how often Note expects to be given reports.
 const Interval = 2 * time.Second
 
 const (
@@ -24,9 +24,9 @@ const (
 	idleRuns = 64
 )
 
-// A History is the recent figures of runs, in about 60 KB for each, and some more for each task. Its
-// zero value is empty.
-type History struct {
+// A history is the recent figures of runs, in about 60 KB for each, and some
+// more for each task. Its zero value is empty.
+type history struct {
 	mu   sync.Mutex
 	runs map[string]past
 }
@@ -68,7 +68,7 @@ type look struct {
 }
 
 // Note takes the latest report of each attempt that is under way.
-func (h *History) Note(now time.Time, attempts []*wire.Process) {
+func (h *history) Note(now time.Time, attempts []*wire.Process) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.runs == nil {
@@ -94,7 +94,7 @@ func (h *History) Note(now time.Time, attempts []*wire.Process) {
 	}
 }
 
-func (h *History) of(run string) past {
+func (h *history) of(run string) past {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.runs[run]
