@@ -24,6 +24,7 @@ func (c *coordinator) openRaft(ctx context.Context) (closeRaft func(), err error
 	cfg := raft.DefaultConfig()
 	cfg.LocalID = raft.ServerID(c.Self.Name)
 	cfg.Logger = raftLogger(c.Log)
+	// The extra nanosecond is for stand to take off.
 	cfg.HeartbeatTimeout, cfg.ElectionTimeout, cfg.LeaderLeaseTimeout = heartbeat+1, heartbeat+1, heartbeat
 	cfg.CommitTimeout = time.Second // Only the leader serves reads, so followers may lag.
 	cfg.SnapshotInterval, cfg.SnapshotThreshold, cfg.TrailingLogs = 10*time.Second, 1024, 1024
@@ -57,8 +58,8 @@ func (c *coordinator) openRaft(ctx context.Context) (closeRaft func(), err error
 	return closeRaft, nil
 }
 
-// stand starts an election now, unless a leader has been heard from, where Raft
-// would first wait out a heartbeat: it looks again whenever that gets shorter.
+// stand starts an election now, unless a leader has been heard from. Raft would first
+// wait out its heartbeat timeout, but it looks at once whenever that is shortened.
 func (c *coordinator) stand() error {
 	cfg := c.raft.ReloadableConfig()
 	cfg.HeartbeatTimeout = heartbeat

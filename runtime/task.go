@@ -217,6 +217,7 @@ func (t *Task) flush() (err error) {
 	return err
 }
 
+// wait sleeps until a poke or a time that WakeIn asked for. Soon says that a batch is being read.
 func (t *Task) wait(soon bool) {
 	select {
 	case <-t.ready:
@@ -275,6 +276,7 @@ func (t *Task) obey() (err error) {
 	return nil
 }
 
+// step handles one batch from the source, or one message from the inbox. It returns as [Feed.Next] does.
 func (t *Task) step() (worked, soon bool, err error) {
 	if t.feed != nil && !t.halted {
 		return t.feed.Next()

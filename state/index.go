@@ -20,6 +20,7 @@ type Entry[K comparable, V any] struct {
 	Hash uint64
 }
 
+// A hash's home is the slot where its search starts, and its tag is what a slot keeps of it.
 func home(hash uint64) uint32 { return uint32(hash >> 8) }
 func tag(hash uint64) uint32  { return uint32(hash >> 22) }
 

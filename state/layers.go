@@ -39,7 +39,7 @@ type pager struct {
 	// last has the page that was last read at each depth.
 	last    []readPage
 	cursors []cursor
-	same    [][]byte
+	same    [][]byte // the entries of one rank that take has met
 	out     pageBuilder
 }
 
@@ -155,6 +155,7 @@ func (p *pager) merge(ls layers, from int, newest page, f func(*pageBuilder) err
 	return err
 }
 
+// turn moves a cursor to its layer's next page, or marks it spent.
 func (p *pager) turn(c *cursor) (err error) {
 	if c.head = spent; len(c.rest) > 0 {
 		c.page, err = p.read(c.depth, &c.rest[0])

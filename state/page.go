@@ -16,7 +16,8 @@ type page struct{ entries, index []byte }
 // pageSize weighs the cost of a call to Badger against that of copying.
 const pageSize = 16 << 10
 
-// rank is the part of a hash that follows its key group.
+// rank orders the keys of a key group: it is the 32 bits of a hash that follow the
+// group's own. Several keys may share one.
 func rank(hash uint64) uint32 { return uint32(hash >> 22) }
 
 func parsePage(b []byte) page {

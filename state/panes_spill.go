@@ -79,6 +79,7 @@ func (ps *Panes[K, A]) spill(p *Pane[K, A]) error {
 	return nil
 }
 
+// One in sampleEvery of a pane's spilled hashes is kept, to estimate how many distinct keys it has.
 const sampleEvery = 1024
 
 // write adds partials to a pane's pieces.

@@ -25,6 +25,7 @@ type place struct {
 	split  string
 }
 
+// moved notes a position for a source that wants to be told once it has committed.
 func (l *Lead) moved(s *source, split checkpoint.Split) {
 	if _, ok := s.Driver.(driver.Releaser); !ok {
 		return

@@ -70,6 +70,7 @@ func (l *Lead) showFlight() {
 	l.update(func(s *report.Job) { s.InFlight = &flight })
 }
 
+// acknowledge takes a task's part of the epoch. After the last, it stores and commits the manifest.
 func (l *Lead) acknowledge(chain, index int, ack *runtime.Ack) error {
 	if ack.Epoch != l.barrier.Epoch || l.acks[chain*l.Parallelism+index] != nil {
 		return fmt.Errorf("task %d of chain %d acknowledged epoch %d out of turn", index, chain, ack.Epoch)
@@ -163,6 +164,7 @@ func (l *Lead) record(s *source) checkpoint.Source {
 	return stored
 }
 
+// committed releases all that waited for an epoch, and sets the time of the next.
 func (l *Lead) committed(m *checkpoint.Manifest, pending bool) {
 	commit := &runtime.Commit{Epoch: m.Ref.Epoch}
 	for _, p := range m.Parcels {

@@ -125,6 +125,7 @@ func (l *Lead) poll(s *source) {
 	}
 }
 
+// discover takes a listing of a source's splits, and queues those that are new.
 func (l *Lead) discover(s *source, splits []driver.Split) {
 	l.wanted = l.wanted || !s.listed
 	s.listed = true

@@ -40,6 +40,7 @@ type limits struct {
 	rate  *rate.Limiter
 }
 
+// A call is a record on its way through. A worker owns result and err until it sets done.
 type call[T, O any] struct {
 	Stamped[T]
 	// watermark is the input's when the record came. The output's stays there.
@@ -175,6 +176,7 @@ func (a *async[T, O]) rouse() {
 	}
 }
 
+// serve is a worker. It sleeps until roused, and makes calls while it holds one of the process's slots.
 func (a *async[T, O]) serve() error {
 	ctx, limit := a.task.Ctx, &timeLimit{cancel: func() {}}
 	defer func() { limit.cancel() }()
@@ -218,6 +220,7 @@ func (a *async[T, O]) takeTurn(ctx context.Context, limit *timeLimit) {
 	}
 }
 
+// persist tries a record until it has a result, or an error that another try would not mend.
 func (a *async[T, O]) persist(ctx context.Context, limit *timeLimit, v *T) (result O, err error) {
 	var pace spool.Retries
 	for tries := 1; ; tries++ {

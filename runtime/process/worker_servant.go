@@ -170,6 +170,7 @@ func (s *servant) direct(ctx context.Context, l *lead.Lead, o *wire.Order) {
 	}
 }
 
+// plan turns the first order into an attempt.
 func (s *servant) plan(o *wire.Order) Attempt {
 	a := Attempt{
 		Run: o.Run, Number: uint64(o.Attempt), Storage: o.Storage, Drop: o.Drop, Interval: o.Spec.Interval.AsDuration(),

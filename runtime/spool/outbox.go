@@ -176,6 +176,7 @@ func (o *Outbox) seal() {
 	o.hand()
 }
 
+// hand gives the courier the sealed parcels that may go, in order.
 func (o *Outbox) hand() {
 	for ; o.handed < len(o.sealed); o.handed++ {
 		p := o.sealed[o.handed]
