@@ -14,6 +14,12 @@ import (
 func adviseHugePages(bytes int64) {
 	// Go clears a piece that overlaps used memory, so the pieces are small.
 	const piece, most = 4 << 20, 2 << 30
+	for _, resource := range []int{unix.RLIMIT_DATA, unix.RLIMIT_AS} {
+		// These limits count what is mapped, touched or not.
+		if limit := new(unix.Rlimit); unix.Getrlimit(resource, limit) == nil {
+			bytes = int64(min(uint64(bytes), limit.Cur/8))
+		}
+	}
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	for range min(bytes, most) / piece {
 		_ = unix.Madvise(make([]byte, piece), unix.MADV_HUGEPAGE) // It is only advice.
