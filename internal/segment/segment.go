@@ -14,6 +14,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/tideway/tideway/internal/blob"
 )
@@ -44,8 +45,8 @@ func NewBuilder(buf []byte) Builder { return Builder{data: buf[:0]} }
 
 // Add copies a block in.
 func (b *Builder) Add(tag uint64, block []byte) {
-	if b.data == nil {
-		b.data = make([]byte, 0, b.last+b.last/8)
+	if len(b.data)+len(block) > cap(b.data) {
+		b.data = slices.Grow(b.data, max(len(block), len(b.data), b.last+b.last/8-len(b.data)))
 	}
 	b.data = append(b.data, block...)
 	b.index = binary.AppendUvarint(b.index, tag)
