@@ -10,7 +10,6 @@ type Index[K comparable, V any] struct {
 	// and above them some of its hash, which spares most visits to entries.
 	slots   []uint32
 	Entries []Entry[K, V]
-	warmth  uint32 // keeps loads from being optimised away
 }
 
 // An Entry is a key and its value. An index ignores the low byte of Hash.
@@ -20,7 +19,6 @@ type Entry[K comparable, V any] struct {
 	Hash uint64
 }
 
-// A hash's home is the slot where its search starts, and its tag is what a slot keeps of it.
 func home(hash uint64) uint32 { return uint32(hash >> 8) }
 func tag(hash uint64) uint32  { return uint32(hash >> 22) }
 
@@ -72,9 +70,6 @@ func (x *Index[K, V]) Number(keys []K, hashes []uint64, numbers []int32) {
 		x.resize(leastSlots)
 	}
 	hashes, numbers = hashes[:len(keys)], numbers[:len(keys)]
-	if len(x.slots) > cachedSlots {
-		x.warm(hashes, numbers)
-	}
 	slots, mask := x.slots, uint32(len(x.slots)-1)
 	for i, hash := range hashes {
 		// Find, unrolled: the call would cost as much as the search.
@@ -90,25 +85,6 @@ func (x *Index[K, V]) Number(keys []K, hashes []uint64, numbers []int32) {
 				break
 			}
 		}
-	}
-}
-
-// cachedSlots is the most whose entries are likely to be in the processor's cache.
-const cachedSlots = 64 << 10
-
-// warm does for an index what [Table.Warm] does. It overwrites numbers.
-func (x *Index[K, V]) warm(hashes []uint64, numbers []int32) {
-	mask := uint32(len(x.slots) - 1)
-	for i, hash := range hashes {
-		numbers[i] = int32(x.slots[home(hash)&mask])
-	}
-	for i, hash := range hashes {
-		// Without a branch to mispredict: a slot of another key leads to the first entry.
-		n := uint32(numbers[i]) ^ tag(hash)&^mask - 1
-		if n >= mask {
-			n = 0
-		}
-		numbers[i] = int32(x.Entries[:cap(x.Entries)][n].Hash)
 	}
 }
 
@@ -131,13 +107,7 @@ const leastSlots = 8
 func (x *Index[K, V]) resize(slots int) {
 	x.slots = make([]uint32, slots)
 	x.Entries = append(make([]Entry[K, V], 0, slots/8*3), x.Entries...)
-	const ahead = 256
 	for i := range x.Entries {
-		if i%ahead == 0 && slots > cachedSlots {
-			for j := i; j < min(i+ahead, len(x.Entries)); j++ {
-				x.warmth += x.slots[home(x.Entries[j].Hash)&uint32(slots-1)]
-			}
-		}
 		x.link(x.Entries[i].Hash, uint32(i+1))
 	}
 }

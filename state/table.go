@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"math/bits"
-	"slices"
 
 	"github.com/tideway/tideway/internal/codec"
 	"github.com/tideway/tideway/internal/graph"
@@ -38,7 +37,6 @@ type Table[K comparable, V any] struct {
 	evicted         pageBuilder
 	changed         []int32
 	sorter          radix.Sorter
-	warming         []uint32
 	warmth          uint64 // keeps loads from being optimised away
 }
 
@@ -106,34 +104,6 @@ func (t *Table[K, V]) Owns(hashes []uint64) bool {
 }
 
 func (t *Table[K, V]) group(hash uint64) *group[K, V] { return &t.groups[keygroup.Of(hash)-t.first] }
-
-// Warm brings the entries of some hashes, and what they point to, into the processor's
-// cache. The loads of each pass do not depend on each other, so their misses overlap.
-func (t *Table[K, V]) Warm(hashes []uint64) {
-	const fitsCache = 8 << 10
-	if t.live < fitsCache {
-		return
-	}
-	t.warming = slices.Grow(t.warming[:0], len(hashes))[:len(hashes)]
-	for i, hash := range hashes {
-		if slots := t.group(hash).slots; len(slots) > 0 {
-			t.warming[i] = slots[home(hash)&uint32(len(slots)-1)]
-		}
-	}
-	for i, hash := range hashes {
-		t.warming[i] = t.group(hash).guess(hash)
-	}
-	for i, hash := range hashes {
-		if entries := t.group(hash).Entries; len(entries) > 0 {
-			t.warmth += entries[t.warming[i]].Hash
-		}
-	}
-	for i := 0; i < len(hashes) && !t.flat; i++ {
-		if entries := t.group(hashes[i]).Entries; len(entries) > 0 {
-			t.warmth += t.entry.Touch(&entries[t.warming[i]])
-		}
-	}
-}
 
 // Edit returns a key's value to be changed, and whether it had one. If not, it
 // now has the zero value.

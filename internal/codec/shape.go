@@ -34,9 +34,11 @@ func (s *Shape[T]) Heap(v *T) int {
 	return m.heap(s.layout, borrow(v))
 }
 
-// Touch reads the start of each string and slice in *v, which brings it into the processor's cache.
-// The caller must use the result, which means nothing.
-func (s *Shape[T]) Touch(v *T) uint64 { return s.layout.touch(borrow(v)) }
+// Touch reads the start of each string and slice in some values, which brings it into the processor's
+// cache. The caller must use the result, which means nothing.
+func (s *Shape[T]) Touch(vs []*T) uint64 {
+	return s.layout.touch(unsafe.Slice((*unsafe.Pointer)(unsafe.Pointer(unsafe.SliceData(vs))), len(vs)))
+}
 
 // Clone returns a deep copy of *v. What the shape does not look at is copied as by assignment.
 func (s *Shape[T]) Clone(v *T) T {
@@ -170,11 +172,13 @@ func isHandle(t reflect.Type) bool {
 	return false
 }
 
-func (l *layout) touch(v unsafe.Pointer) (sum uint64) {
+func (l *layout) touch(vs []unsafe.Pointer) (sum uint64) {
 	for _, lead := range l.leads {
-		// A slice begins as a string does.
-		if s := *(*string)(unsafe.Add(v, lead)); len(s) > 0 {
-			sum += uint64(s[0])
+		for _, v := range vs {
+			// A slice begins as a string does.
+			if s := *(*string)(unsafe.Add(v, lead)); len(s) > 0 {
+				sum += uint64(s[0])
+			}
 		}
 	}
 	return sum

@@ -107,17 +107,14 @@ func (p *process[S, K, T, O]) catchUp() error {
 	return p.Advance(p.input)
 }
 
-// warmStep entries stay in the cache between being warmed and being used.
-const warmStep = 256
-
 func (p *process[S, K, T, O]) handle(b *shuffle.Batch[T]) error {
 	b, keys, hashes, err := p.keyer.keys(b)
 	if err != nil || len(keys) == 0 {
 		return err
 	}
 	p.hot.sample(keys)
-	for from := 0; from < len(keys); from += warmStep {
-		to := min(from+warmStep, len(keys))
+	for from := 0; from < len(keys); from += state.WarmStep {
+		to := min(from+state.WarmStep, len(keys))
 		if !p.table.Owns(hashes[from:to]) {
 			return fmt.Errorf("%s: %w", p.Step, state.ErrForeignKey)
 		}
@@ -247,9 +244,9 @@ func (p *process[S, K, T, O]) fire(timers *state.Timers[K], until int64) (err er
 
 func (p *process[S, K, T, O]) fireHints(timers *state.Timers[K], hashes []uint64, until int64) error {
 	for n, i := range p.backlog.order(hashes, p.paged()) {
-		if n%warmStep == 0 && !p.paged() {
-			timers.Warm(hashes[n:min(n+warmStep, len(hashes))])
-			p.table.Warm(hashes[n:min(n+warmStep, len(hashes))])
+		if n%state.WarmStep == 0 && !p.paged() {
+			timers.Warm(hashes[n:min(n+state.WarmStep, len(hashes))])
+			p.table.Warm(hashes[n:min(n+state.WarmStep, len(hashes))])
 		}
 		p.c.key, p.c.hash = p.hints[i].Val, hashes[i]
 		if err := p.fireKey(timers, until); err != nil {
