@@ -81,6 +81,9 @@ func (c *coordinator) Change(ctx context.Context, p *wire.Proposal) (*wire.Recei
 	if j.Request(r.Id) != nil {
 		return receipt, nil
 	}
+	if r.Relaunches() {
+		l.await(ctx, time.Minute, func(m *machine.Cluster) bool { return m.Surveyed(j.Run) })
+	}
 	if err := l.view(func(m *machine.Cluster) error { return m.Check(time.Now(), j.Run, r) }); err != nil {
 		return nil, err
 	}

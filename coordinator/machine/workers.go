@@ -59,6 +59,13 @@ func (c *Cluster) absent(now time.Time, h *wire.Host) bool {
 	return c.gone[h.Id] || c.due(now, c.since.Add(rollCall))
 }
 
+// Surveyed reports whether every worker of a run's attempt has been heard from. A new
+// leader knows too few slots until then, which is by the end of its roll call.
+func (c *Cluster) Surveyed(run string) bool {
+	j := c.runs[run]
+	return j == nil || !slices.ContainsFunc(j.Attempt.GetHosts(), func(h *wire.Host) bool { return c.workers[h.Id] == nil })
+}
+
 // notify has new orders sent to some of an attempt's workers.
 func (c *Cluster) notify(hosts []*wire.Host) {
 	for _, h := range hosts {
