@@ -1,4 +1,5 @@
 # Tools and servers that the checks install go under .cache.
+# PostgreSQL refuses to run as root, so as root give a SERVICES that any user can reach.
 SERVICES ?= $(CURDIR)/.cache/services
 SERVICE_TESTS = $(shell git grep -l '^//go:build services' -- '*_test.go')
 LINT := .cache/lint/bin/golangci-lint
@@ -6,8 +7,7 @@ LINT := .cache/lint/bin/golangci-lint
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: dist docs test-install
-.PHONY: build test test-race test-services lint cross
+.PHONY: build dist docs test test-race test-services chaos test-install lint cross
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/tideway ./jobs/...
@@ -42,6 +42,13 @@ test-services:
 	for script in test/services/*.sh; do sh $$script $(SERVICES) || exit; done
 	TIDEWAY_TEST_SERVICES=$(SERVICES) go test -tags services $(addprefix ./,$(sort $(dir $(SERVICE_TESTS)))) \
 		-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(SERVICE_TESTS) | paste -s -d '|' -))$$"
+
+# The long fault tests of docs/guarantees.md. Needs root, and what test-services needs.
+chaos:
+	go test ./test/faults/sim -run TestSeeds -v -timeout 0 -runs 10000
+	go test ./test/faults/planted -v -timeout 0 -plant
+	for name in kafka postgres seaweedfs; do sh test/services/$$name.sh $(SERVICES) || exit; done
+	TIDEWAY_TEST_SERVICES=$(SERVICES) go test -tags services ./test/faults/chaos -v -timeout 0 -faults 200 -soak 30m
 
 # Installs what is committed in each way that the README gives. It compiles everything twice more, so it is for releases.
 test-install:
