@@ -151,6 +151,8 @@ func TestTheDashboardShowsBackPressure(t *testing.T) {
 	}
 	b.await(layouts, "^faults: $")
 	b.await(`(e => e.dispatchEvent(new PointerEvent("pointermove", {clientX: e.getBoundingClientRect().right - 1})) && document.querySelectorAll(".cursor").length)(document.querySelector(".canvas"))`, "^4$")
+	// A cursor that stayed would lie before the first figure, if there is only one.
+	b.await(`document.querySelector(".canvas").dispatchEvent(new PointerEvent("pointerleave")) && document.querySelectorAll(".cursor").length`, "^0$")
 	b.click("6 h")
 	b.shows(".charts", "6 h ago")
 	b.click("2 min")
