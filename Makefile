@@ -3,6 +3,8 @@
 SERVICES ?= $(CURDIR)/.cache/services
 SERVICE_TESTS = $(shell git grep -l '^//go:build services' -- '*_test.go')
 LINT := .cache/lint/bin/golangci-lint
+# Compiling is much of the checks' time, and is quicker if it collects garbage less often.
+ROOMY := GOGC=300
 
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -30,17 +32,17 @@ docs:
 
 # Needs only Go.
 test:
-	go test ./...
+	go test -p 3 ./...
 
 # The packages that start goroutines. Needs a C compiler, as the race detector does.
 test-race:
-	go test -race -short ./runtime/... ./shuffle ./state ./coordinator/... ./worker ./test/engine \
+	go test -vet=off -race -short ./runtime/... ./shuffle ./state ./coordinator/... ./worker ./test/engine \
 		./internal/blob ./internal/gossip ./internal/segment ./connectors/journal ./connectors/webhook ./connectors/websocket
 
 # Installs real servers, and runs the tests that start them. Needs micromamba, Java 17, Maven and Python 3.
 test-services:
 	for script in test/services/*.sh; do sh $$script $(SERVICES) || exit; done
-	TIDEWAY_TEST_SERVICES=$(SERVICES) go test -tags services $(addprefix ./,$(sort $(dir $(SERVICE_TESTS)))) \
+	TIDEWAY_TEST_SERVICES=$(SERVICES) go test -vet=off -p 3 -tags services $(addprefix ./,$(sort $(dir $(SERVICE_TESTS)))) \
 		-run "^($$(sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(SERVICE_TESTS) | paste -s -d '|' -))$$"
 
 # The long fault tests of docs/guarantees.md. Needs root, and what test-services needs.
@@ -55,13 +57,13 @@ test-install:
 	bash test/install.sh
 
 lint: $(LINT)
-	go vet -tags services ./...
-	$(LINT) run
+	$(ROOMY) go vet -tags services ./...
+	$(ROOMY) $(LINT) run
 
 $(LINT):
 	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/lint --override-channels --channel conda-forge golangci-lint=2.12.2
 
 # The CLI links the whole engine, and so all the code that differs by system.
 cross:
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/tideway
-	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -o /dev/null ./cmd/tideway
+	$(ROOMY) CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/tideway
+	$(ROOMY) CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -o /dev/null ./cmd/tideway
