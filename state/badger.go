@@ -195,7 +195,7 @@ func (d *badgerValues) appendValue(dst []byte, txn *badger.Txn, item *badger.Ite
 
 // touch keeps the mapped value log from making all spilled state resident.
 func (d *badgerValues) touch(bytes int) {
-	const most = 24 << 20
+	const most = 12 << 20
 	if n := d.touched.Add(int64(bytes)); n >= most && d.touched.CompareAndSwap(n, 0) {
 		d.mapping.Lock()
 		defer d.mapping.Unlock()

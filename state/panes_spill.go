@@ -54,7 +54,9 @@ func (ps *Panes[K, A]) Settle() error {
 // pane then fills the same memory again, which costs less than growing it anew.
 func (ps *Panes[K, A]) makeRoom(p *Pane[K, A], block []byte) error {
 	count, _ := binary.Uvarint(block)
-	if m := p.memory; count <= uint64(cap(m.Entries)-len(m.Entries)) || p.bytes < ps.space.share()/8 || !ps.space.overWith(p.bytes) {
+	const sorting = 40 // What a spill takes for each key.
+	room := cap(p.memory.Entries)
+	if count <= uint64(room-len(p.memory.Entries)) || p.bytes < ps.space.share()/8 || !ps.space.overWith(p.bytes+int64(2*room*sorting)) {
 		return nil
 	}
 	err := ps.spill(p)

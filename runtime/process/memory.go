@@ -27,7 +27,7 @@ func LimitMemory(budget int64) {
 	// otherwise run without pause.
 	go func() {
 		for range time.Tick(500 * time.Millisecond) {
-			debug.SetMemoryLimit(max(limit, monitor.LiveHeap()*4/3+overhead/4))
+			debug.SetMemoryLimit(max(limit, monitor.LiveHeap()*5/4+overhead/8))
 		}
 	}()
 }
