@@ -56,9 +56,10 @@ chaos:
 test-install:
 	bash test/install.sh
 
+# The linter caches findings with their paths, so one cache for several checkouts reports those of another.
 lint: $(LINT)
 	$(ROOMY) go vet -tags services ./...
-	$(ROOMY) $(LINT) run
+	$(ROOMY) GOLANGCI_LINT_CACHE=$(CURDIR)/.cache/findings $(LINT) run
 
 $(LINT):
 	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/lint --override-channels --channel conda-forge golangci-lint=2.12.2
