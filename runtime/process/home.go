@@ -4,10 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path"
@@ -19,41 +17,19 @@ import (
 	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/report"
-	"github.com/tideway/tideway/internal/segment"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/stream/driver"
 )
 
 // A home is a direct run's storage: a folder for the run, as a cluster would have
-// it, and beside that the head, which does the work of Raft. Replacing the head is
-// the commit point, and a lock keeps other processes out.
+// it, and beside that a ledger, which does the work of Raft. A lock keeps other
+// processes out.
 type home struct {
 	head
-	store    blob.Store
+	ledger
 	local    string
 	lock     *flock.Flock
 	finished bool
-}
-
-const (
-	headName    = "run.json"
-	headVersion = 1
-	// begunName is an empty file, which tells a head that is lost from one that never was.
-	begunName = "run.begun"
-)
-
-type head struct {
-	Version int    `json:"version"`
-	Job     string `json:"job"`
-	Run     string `json:"run"`
-	// Arguments, Build and From are hashes of those settings.
-	Arguments string `json:"arguments"`
-	Build     string `json:"build"`
-	From      string `json:"from,omitempty"`
-	Attempt   uint64 `json:"attempt"`
-	// Dropped is a hash of the Build and the Drop that made the newest checkpoint.
-	Dropped string           `json:"dropped,omitempty"`
-	Kept    []checkpoint.Ref `json:"checkpoints"`
 }
 
 func hash(parts ...string) string {
@@ -83,48 +59,13 @@ func openHome(ctx context.Context, job string, cfg *Config) (*home, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("another run is using the storage %s: wait for it, or give this one its own --storage", blob.Show(h.store, ""))
 	}
-	if err := h.read(ctx); err != nil && !cfg.Fresh {
+	if h.head, err = h.read(ctx); err != nil && (!cfg.Fresh || !errors.As(err, new(unreadable))) {
 		return nil, errors.Join(err, h.close())
 	}
 	return h, nil
 }
 
 func (h *home) close() error { return h.lock.Unlock() }
-
-func (h *home) read(ctx context.Context) error {
-	data, err := h.store.Get(ctx, headName, 0, -1)
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := h.store.Get(ctx, begunName, 0, -1); errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		data, err = h.store.Get(ctx, headName, 0, -1) // A run may have begun just now.
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	var stored head
-	if err := json.Unmarshal(data, &stored); err != nil || !segment.Sealed(data) || !filepath.IsLocal(stored.Run) {
-		return fmt.Errorf("%s is damaged or missing: put back a copy of it, or pass --fresh to start again", blob.Show(h.store, headName))
-	} else if stored.Version > headVersion {
-		return fmt.Errorf("%s is from a newer Tideway: its format is version %d, and this one reads %d", blob.Show(h.store, headName), stored.Version, headVersion)
-	}
-	h.head = stored
-	return nil
-}
-
-func (h *home) write(ctx context.Context) error {
-	data, err := json.Marshal(h.head)
-	if err != nil {
-		return err
-	}
-	data = segment.Seal(data)
-	return blob.Persist(ctx, func(ctx context.Context) error {
-		if err := h.store.Put(ctx, headName, data); err != nil || len(h.Kept) > 0 {
-			return err
-		}
-		return h.store.Put(ctx, begunName, nil)
-	})
-}
 
 func (h *home) origin(cfg *Config) *checkpoint.Origin {
 	if len(h.Kept) > 0 {
@@ -139,10 +80,9 @@ func (h *home) origin(cfg *Config) *checkpoint.Origin {
 // if any. It refuses whatever might mix two runs unasked.
 func (h *home) decide(ctx context.Context, program *runtime.Program, cfg *Config) (*checkpoint.Manifest, error) {
 	if cfg.Fresh || h.Run == "" {
-		if err := h.discard(ctx); err != nil {
+		if err := h.renew(ctx); err != nil {
 			return nil, err
 		}
-		h.head = head{Run: strings.ToLower(rand.Text()[:12])}
 	}
 	from := h.origin(cfg)
 	if from == nil {
@@ -216,13 +156,16 @@ func changedSplit(stored []checkpoint.Split, now []driver.Split) (id string, cha
 	return "", false
 }
 
-// discard deletes the stored run, all but its dead letters.
-func (h *home) discard(ctx context.Context) error {
-	if h.Run == "" {
+// renew makes way for a new run. It deletes the stored one, all but its dead letters.
+func (h *home) renew(ctx context.Context) error {
+	old := h.Run
+	if h.head = (head{Run: strings.ToLower(rand.Text()[:12])}); old == "" {
 		return nil
+	} else if err := h.write(ctx, h.head); err != nil {
+		return err
 	}
-	names, err := h.store.List(ctx, h.Run)
-	for _, name := range append([]string{begunName, headName}, names...) {
+	names, err := h.store.List(ctx, old)
+	for _, name := range names {
 		if err == nil && path.Base(path.Dir(name)) != checkpoint.DeadFolder {
 			err = h.store.Delete(ctx, name)
 		}
@@ -235,7 +178,7 @@ func (h *home) begin(ctx context.Context, job string, cfg *Config) (Attempt, err
 	if len(h.Kept) == 0 && cfg.From != "" {
 		h.From = hash(cfg.From)
 	}
-	h.Version, h.Job = headVersion, job
+	h.Job = job
 	h.Attempt++
 	// The same command resumes a run, so it must not drop what has been gathered since.
 	drop, dropped := cfg.Drop, hash(append([]string{cfg.Build}, cfg.Drop...)...)
@@ -247,10 +190,10 @@ func (h *home) begin(ctx context.Context, job string, cfg *Config) (Attempt, err
 		Commit: func(ctx context.Context, m *checkpoint.Manifest) error {
 			h.Arguments, h.Build, h.Dropped = hash(cfg.Arguments...), hash(cfg.Build), dropped
 			h.Kept = m.Ref.After(h.Kept)
-			err := h.write(ctx)
+			err := h.write(ctx, h.head)
 			h.finished = m.Finished && err == nil
 			return err
 		},
 		Interval: cfg.CheckpointInterval, Slots: make([]int, cfg.Parallelism), Memory: cfg.Memory, Scratch: h.local, Log: cfg.Log,
-	}, h.write(ctx)
+	}, h.write(ctx, h.head)
 }

@@ -14,7 +14,7 @@ func StoredRun(ctx context.Context, storage string) (o checkpoint.Origin, found 
 	var h home
 	if h.store, err = blob.Open(storage); err != nil {
 		return o, false, err
-	} else if err := h.read(ctx); err != nil || h.Run == "" {
+	} else if h.head, err = h.read(ctx); err != nil || h.Run == "" {
 		return o, false, err
 	} else if newest := h.origin(new(Config)); newest != nil {
 		return *newest, true, nil

@@ -87,7 +87,7 @@ func TestDamageIsNamedOrHarmless(t *testing.T) {
 
 	t.Run("checkpoint", func(t *testing.T) {
 		t.Parallel()
-		sweep(t, storage, []string{"run.json", "manifests/", "state/", "outbox/", "journal/"}, func(dir string) stream.Config {
+		sweep(t, storage, []string{"run.json", "commits/", "manifests/", "state/", "outbox/", "journal/"}, func(dir string) stream.Config {
 			return config(dir, 1)
 		})
 	})
