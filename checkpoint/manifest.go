@@ -63,6 +63,8 @@ type Source struct {
 	Journal bool
 	// Ends has the last segment that each attempt is known to have stored there. See [Counted].
 	Ends []Ref `msgpack:",omitempty"`
+	// Keys has, in a savepoint, the digests of the journal's recent keyed appends.
+	Keys []byte `msgpack:",omitempty"`
 }
 
 // A Split is how far a split was read.

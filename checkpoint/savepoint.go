@@ -51,10 +51,13 @@ func (m *Manifest) Export(ctx context.Context, from, to blob.Store) error {
 			}
 		}
 	}
-	if err := m.CopyJournals(ctx, from, to, false); err != nil {
+	saved, err := m.withKeys(ctx, from)
+	if err != nil {
+		return err
+	} else if err := saved.CopyJournals(ctx, from, to, false); err != nil {
 		return err
 	}
-	return m.put(ctx, to, savepointManifest)
+	return saved.put(ctx, to, savepointManifest)
 }
 
 // Export copies a run's checkpoint out as a savepoint, and waits out an outage of

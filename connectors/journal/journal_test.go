@@ -18,6 +18,7 @@ import (
 	"github.com/tideway/tideway/connectors/format"
 	. "github.com/tideway/tideway/connectors/internal/jobtest"
 	"github.com/tideway/tideway/connectors/journal"
+	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/runtime/lead"
 	"github.com/tideway/tideway/runtime/plan"
 	"github.com/tideway/tideway/runtime/process"
@@ -30,6 +31,8 @@ type run struct {
 	id, storage string
 	attempts    uint64
 	got         *List[int]
+	// hoards keeps new attempts from deleting any file.
+	hoards bool
 
 	mu   sync.Mutex
 	kept []checkpoint.Ref
@@ -42,8 +45,13 @@ func newRun(t *testing.T, id string, got *List[int]) *run {
 type attempt struct {
 	*process.Running
 	journal.Intake
-	t *testing.T
+	t      *testing.T
+	cancel func()
 }
+
+type hoard struct{ blob.Store }
+
+func (hoard) Delete(context.Context, string) error { return nil }
 
 // A trickle reads the first record or so, and leaves the rest unread.
 const trickle, flatOut = 0.001, 0
@@ -75,10 +83,14 @@ func (r *run) start(perSecond float64, savepoint string) attempt {
 	} else if len(a.Kept) > 0 {
 		a.From = &checkpoint.Origin{Location: r.storage, Ref: a.Kept[len(a.Kept)-1]}
 	}
-	running := process.Start(r.Context(), program, a)
+	if r.hoards {
+		a.Wrap = func(s blob.Store) blob.Store { return hoard{s} }
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	running := process.Start(ctx, program, a)
 	r.Cleanup(func() { _ = running.Wait() }) // The test's end is its error.
 	Eventually(r, "the receiver to start", func() bool { return len(intakes) > 0 })
-	return attempt{running, <-intakes, r.T}
+	return attempt{running, <-intakes, r.T, cancel}
 }
 
 // commit leaves a stale attempt waiting, as a cluster does.
@@ -115,6 +127,11 @@ func (a attempt) stop(how lead.Stop) {
 	if err := errors.Join(a.Lead().Stop(a.t.Context(), how), a.Wait()); err != nil {
 		a.t.Fatal(err)
 	}
+}
+
+func (a attempt) crash() {
+	a.cancel()
+	_ = a.Wait() // That is its error.
 }
 
 // export writes the savepoint of a run that has stopped, as a coordinator does.
@@ -162,6 +179,59 @@ func TestASavepointCarriesTheUnreadTailToAnotherRun(t *testing.T) {
 	a.stop(lead.Stop{})
 	next.start(flatOut, "").stop(lead.Stop{Drain: true})
 	next.want(Numbers(0, 25), lastWord, Numbers(25, 30), lastWord, lastWord)
+}
+
+func TestASavepointCarriesTheKeysOfWhatWasRead(t *testing.T) {
+	swept := func(r *run) {
+		Eventually(r, "one segment to be left", func() bool { return len(r.segments()) == 1 })
+	}
+	for name, save := range map[string]func(r *run, a attempt, to string){
+		"of a running job": func(r *run, a attempt, to string) {
+			swept(r)
+			if err := a.Lead().Savepoint(r.Context(), to); err != nil {
+				r.Fatal(err)
+			}
+		},
+		"at a stop": func(r *run, a attempt, to string) {
+			swept(r)
+			a.stop(lead.Stop{})
+			r.export(to)
+		},
+		"of a job that crashed": func(r *run, a attempt, to string) {
+			a.crash()
+			r.export(to)
+		},
+		"after a crash and a restart": func(r *run, a attempt, to string) {
+			a.crash()
+			r.hoards = false
+			a = r.start(flatOut, "")
+			swept(r)
+			a.stop(lead.Stop{})
+			r.export(to)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			old, savepoint := newRun(t, "old", new(List[int])), t.TempDir()
+			old.hoards = strings.Contains(name, "crash") // It comes before the sweep.
+			a := old.start(flatOut, "")
+			a.append(0, 30)
+			Eventually(t, "all to be read", func() bool { return a.Lead().Status().Totals.Read["in"] == 30 })
+			save(old, a, savepoint)
+
+			next := newRun(t, "next", new(List[int]))
+			a = next.start(flatOut, savepoint)
+			a.append(30, 40) // So it has committed, and has the keys to hand on.
+			a.crash()
+			a = next.start(flatOut, "")
+			a.append(0, 50)
+			a.stop(lead.Stop{Drain: true})
+			// There may be a few last words, and a repeat adds ten.
+			if read := a.Lead().Status().Totals.Read["in"]; read < 50 || read >= 60 {
+				t.Errorf("read %d records: %v", read, next.got.All())
+			}
+		})
+	}
 }
 
 func TestARunGoesOnFromItsOwnSavepoint(t *testing.T) {

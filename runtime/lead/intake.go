@@ -37,7 +37,8 @@ func (l *Lead) openIntake(s *source, r driver.Receiver) error {
 	if len(s.splits) > 0 {
 		pos = s.splits[0].Position
 	}
-	pos, err := journal.Open(l.ctx, pos, l.origin.Sources[s.name].Ends...)
+	saved := l.origin.Sources[s.name]
+	pos, err := journal.Open(l.ctx, pos, saved.Ends, saved.Keys)
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.name, err)
 	}
@@ -58,7 +59,7 @@ func (l *Lead) openIntake(s *source, r driver.Receiver) error {
 	l.closers = append(l.closers, func(drain bool) error {
 		cancel()
 		<-done
-		if err := journal.Append(l.ctx); err != nil || !drain {
+		if err := journal.HandOn(l.ctx); err != nil || !drain {
 			return err
 		}
 		return journal.Drained(l.ctx)

@@ -149,7 +149,14 @@ func (l *Lead) export(e Epoch, r *request) {
 	saved := *e.Manifest
 	saved.Stopped = saved.Finished // A job that has only halted may run on.
 	l.copying = append(l.copying, saved.Ref)
-	l.background(func() error { return saved.Export(l.ctx, blob.Patient(l.Store), r.to) }, func(err error) error {
+	l.background(func() error {
+		for _, journal := range l.Journals {
+			if err := journal.HandOn(l.ctx); err != nil {
+				return err
+			}
+		}
+		return saved.Export(l.ctx, blob.Patient(l.Store), r.to)
+	}, func(err error) error {
 		at := slices.Index(l.copying, saved.Ref)
 		l.copying = slices.Delete(l.copying, at, at+1)
 		r.reply <- reply{e, err}

@@ -72,9 +72,9 @@ func NewJournal(step string, store blob.Store, attempt uint64, size int64) *Jour
 }
 
 // Open fences earlier attempts out and finds what they left after a position. For
-// a new source, whose position is empty, it returns the first. The ends are those
-// that were saved with the position.
-func (j *Journal) Open(ctx context.Context, pos string, ends ...checkpoint.Ref) (string, error) {
+// a new source, whose position is empty, it returns the first. The ends and keys are
+// those that were saved with the position.
+func (j *Journal) Open(ctx context.Context, pos string, ends []checkpoint.Ref, keys []byte) (string, error) {
 	at := place{segment: checkpoint.Ref{Attempt: j.attempt}}
 	if j.resumed = pos != ""; j.resumed {
 		if err := at.parse(pos); err != nil {
@@ -95,11 +95,9 @@ func (j *Journal) Open(ctx context.Context, pos string, ends ...checkpoint.Ref) 
 	if err := checkpoint.CheckJournal(j.store, j.step, at.segment, j.segments, ends); err != nil {
 		return "", err
 	}
-	// The position's attempt has handed on the keys of all that counts from before it.
-	read = slices.DeleteFunc(read, func(s checkpoint.JournalSegment) bool { return s.Ref.Attempt != at.segment.Attempt })
 	if err := j.adopt(ctx, ends); err != nil {
 		return "", fmt.Errorf("open the journal: %w", err)
-	} else if err := j.inherit(ctx, append(read, j.segments...)); err != nil {
+	} else if err := j.inherit(ctx, keys, at.segment, read); err != nil {
 		return "", fmt.Errorf("open the journal: %w", err)
 	}
 	j.earlier = checkpoint.JournalEnds(j.segments)
@@ -137,7 +135,7 @@ func (j *Journal) fence() string { return checkpoint.JournalFence(j.step, j.atte
 func (j *Journal) outranks(ctx context.Context) (older []string, _ error) {
 	names, err := blob.Patient(j.store).List(ctx, path.Dir(j.fence()))
 	for _, name := range names {
-		if attempt, err := strconv.ParseUint(strings.TrimSuffix(path.Base(name), keysSuffix), 10, 64); err != nil {
+		if attempt, err := strconv.ParseUint(strings.TrimSuffix(path.Base(name), checkpoint.KeysSuffix), 10, 64); err != nil {
 			continue
 		} else if attempt > j.attempt {
 			return nil, fmt.Errorf("attempt %d has taken the journal over", attempt)

@@ -3,28 +3,22 @@ package spool
 import (
 	"context"
 	"encoding/binary"
-	"errors"
-	"io/fs"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/internal/blob"
-	"github.com/tideway/tideway/internal/segment"
 )
 
-// A sender whose append went unanswered cannot know whether it was stored, and tries
-// again. So a segment has a second block, with the digests of its keyed appends. A
-// new attempt reads those of the last segments, and hands them on beside its fence.
 const (
+	// digestsTag marks the block of a segment that has the digests of its keyed appends.
 	digestsTag = 0
-	keysSuffix = ".keys"
-	// rememberedAppends bounds the digests, and recalledSegments what a restore reads.
+	// rememberedAppends bounds the digests.
 	rememberedAppends = 1 << 17
-	recalledSegments  = 64
 )
 
-type digest [16]byte
+type digest [checkpoint.KeySize]byte
 
 // digestOf covers the records too, so that a key that is used again loses nothing.
 func digestOf(key string, records [][]byte) digest {
@@ -56,30 +50,33 @@ func (r *recent) add(digests []byte) {
 	}
 }
 
-// inherit reads the digests that earlier attempts left, and stores them for later ones.
-// A stale attempt must not: it may have listed segments that do not count.
-func (j *Journal) inherit(ctx context.Context, segments []checkpoint.JournalSegment) error {
-	store := blob.Patient(j.store)
-	older, err := j.outranks(ctx)
+// inherit takes the digests that a savepoint carried and that earlier attempts left, and stores
+// them for later ones. A stale attempt must not: it may have listed segments that do not count.
+func (j *Journal) inherit(ctx context.Context, carried []byte, at checkpoint.Ref, read []checkpoint.JournalSegment) error {
+	if _, err := j.outranks(ctx); err != nil {
+		return err
+	}
+	left, err := checkpoint.RecallKeys(ctx, blob.Patient(j.store), j.step, at, read, j.segments)
 	if err != nil {
 		return err
 	}
-	for _, name := range older {
-		digests, err := store.Get(ctx, name, 0, -1)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		j.recent.add(digests)
+	j.recent.add(carried)
+	j.recent.add(left)
+	return j.putKeys(ctx, j.recent.order)
+}
+
+// HandOn stores the keys that the journal knows, for a savepoint or the next attempt to find
+// although their segments are gone. It first waits until all their records are durable.
+func (j *Journal) HandOn(ctx context.Context) error {
+	j.mu.Lock()
+	keys, last := slices.Clone(j.recent.order), j.taken+min(j.inGroup, 1)
+	err := j.await(ctx, func() bool { return j.stored >= last })
+	if j.mu.Unlock(); err != nil || last == 0 || len(keys) == 0 {
+		return err
 	}
-	for _, s := range segments[max(0, len(segments)-recalledSegments):] {
-		r, err := segment.Open(ctx, store, segment.File{Name: s.Name(j.step), Size: s.Size})
-		if err == nil && len(r.Blocks) > 1 {
-			err = r.Read(ctx, r.Blocks[1:], func(_ segment.Block, digests []byte) error { j.recent.add(digests); return nil })
-		}
-		// One that is gone was swept. If it is damaged and still needed, its reader says so.
-		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, segment.ErrDamaged) {
-			return err
-		}
-	}
-	return store.Put(ctx, j.fence()+keysSuffix, j.recent.order)
+	return j.putKeys(ctx, keys)
+}
+
+func (j *Journal) putKeys(ctx context.Context, keys []byte) error {
+	return blob.Patient(j.store).Put(ctx, j.fence()+checkpoint.KeysSuffix, keys)
 }

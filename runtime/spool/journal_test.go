@@ -41,7 +41,7 @@ func (a *attempts) run(at checkpoint.Ref, keys ...string) *taped {
 	a.last++
 	store, begun, ended := &taped{Store: a.store}, make(chan struct{}), make(chan error)
 	j := NewJournal("in", store, a.last, 0)
-	if _, err := j.Open(a.Context(), (&place{segment: at}).String()); err != nil {
+	if _, err := j.Open(a.Context(), (&place{segment: at}).String(), nil, nil); err != nil {
 		a.Fatal(err)
 	}
 	ctx, stop := context.WithCancel(a.Context())
