@@ -53,7 +53,7 @@ func (c *Cluster) commit(now time.Time, j *job, p *wire.Process) {
 		j.firstCommit = now
 	}
 	if p.Commit.Records != j.Newest().GetRecords() || now.Sub(j.firstCommit) >= steady {
-		j.Setbacks, j.Alike = 0, 0
+		j.Setbacks, j.Alike, j.suspects = 0, 0, nil
 	}
 	j.Checkpoints, j.Totals = remember(j.Checkpoints, p.Commit, checkpoint.Keep), p.Totals
 	j.State, j.From, j.Drop = wire.Job_RUNNING, nil, nil
@@ -75,6 +75,8 @@ type survey struct {
 	// The first of each kind of trouble.
 	lost, failed, echo string
 	listening          int
+	// failing has the names of the workers whose processes failed by themselves.
+	failing []string
 }
 
 func (c *Cluster) survey(now time.Time, j *job) (s survey) {
@@ -92,7 +94,7 @@ func (c *Cluster) survey(now time.Time, j *job) (s survey) {
 		case p.Echo:
 			s.echo = cmp.Or(s.echo, p.Error)
 		case p.Error != "":
-			s.failed = cmp.Or(s.failed, p.Error)
+			s.failed, s.failing = cmp.Or(s.failed, p.Error), append(s.failing, h.Name)
 		case p.Ended:
 			s.over = s.over || i == 0
 		case p.Address != "":
@@ -114,9 +116,11 @@ func (c *Cluster) supervise(now time.Time, j *job) {
 	case s.lost != "":
 		c.fail(now, j, s.lost, false)
 	case s.failed != "":
+		j.suspect(s.failing)
 		c.fail(now, j, s.failed, true)
 	case s.echo != "":
 		if c.due(now, j.echoed.Add(echoPatience)) {
+			j.suspect(names(j.Attempt.Hosts)) // Either end of a cut may be the one to notice it.
 			c.fail(now, j, s.echo, j.Newest() == nil)
 		}
 	case j.State.Ended():

@@ -51,6 +51,9 @@ type job struct {
 	echoed time.Time
 	// firstCommit is when this leader first took a commit of the attempt.
 	firstCommit time.Time
+	// suspects has, for each failure since the job last made progress, the names of the
+	// workers that may have caused it.
+	suspects [][]string
 	// exporting is the request for which an Export is under way.
 	exporting string
 }

@@ -32,7 +32,8 @@ func (c *Cluster) schedule(now time.Time, ready []*job) {
 		free[spec.Platform] -= spec.Parallelism
 		j.Attempts++
 		j.State = wire.Job_STARTING
-		j.Attempt = &wire.Attempt{Number: j.Attempts, Started: timestamppb.New(now), Hosts: spread(c.eligible(spec.Platform), spec.Parallelism)}
+		workers := j.trusted(c.eligible(spec.Platform), spec.Parallelism)
+		j.Attempt = &wire.Attempt{Number: j.Attempts, Started: timestamppb.New(now), Hosts: spread(workers, spec.Parallelism)}
 		if r := j.Pending(); r.Relaunches() {
 			j.Attempt.Trial = r.Id
 		}

@@ -190,7 +190,7 @@ func (a *actor) pass(p point, name string, late func()) error {
 	}
 	if a.dead {
 		return errDead
-	} else if time.Now().Before(a.down[p]) {
+	} else if time.Now().Before(a.down[p]) || a.host != nil && a.host.name == a.severed && slices.Contains(a.severs, p.op) {
 		return errFault
 	}
 	return err

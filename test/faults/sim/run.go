@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/internal/wire"
 	"github.com/tideway/tideway/test/faults/audit"
 )
 
@@ -81,6 +82,8 @@ func (u *user) play() error {
 	time.Sleep(time.Duration(u.random.Int64N(int64(500 * time.Millisecond))))
 	if err := u.strike(); err != nil {
 		return err
+	} else if err := u.sever(); err != nil {
+		return err
 	}
 	if err := u.recover(); err != nil {
 		return err
@@ -127,6 +130,22 @@ func (u *user) strike() error {
 		}
 	}
 	return fmt.Errorf("%w: %v", errUnfired, u.main)
+}
+
+// sever makes some calls fail for good on one of the job's workers, once the job is under way.
+func (u *user) sever() error {
+	if len(u.severs) == 0 {
+		return nil
+	}
+	return u.await("a running attempt", func() bool {
+		j := u.job()
+		if j.State != wire.Job_RUNNING || j.Newest().Records == 0 {
+			return false
+		}
+		u.severed = j.Attempt.Hosts[int(u.Seed)%len(j.Attempt.Hosts)].Name
+		u.logf("FAULT: %s can no longer %v", u.severed, u.severs)
+		return true
+	})
 }
 
 // provoke brings the main fault's point about, if a running job would not pass it.

@@ -45,6 +45,8 @@ type Scenario struct {
 	main          fault
 	timing        timing
 	sequels, last []fault
+	// severs are calls that, after the main fault, fail on one worker and never heal.
+	severs []op
 
 	events  audit.Input
 	input   inputKind

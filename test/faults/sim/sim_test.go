@@ -115,3 +115,15 @@ func TestAStopFencesAZombie(t *testing.T) {
 		play(t, s)
 	}
 }
+
+func TestAJobLeavesAWorkerThatIsCutOffForGood(t *testing.T) {
+	peers, storage := []op{dial, send}, []op{putState, putOutbox, putManifest, getState, getOutbox, getManifest, list}
+	for _, severs := range [][]op{peers, storage} {
+		for seed := range uint64(2) {
+			s := Draw(seed)
+			s.main, s.sequels, s.last, s.severs = fault{point: point{before, putManifest}, effect: failure}, nil, nil, severs
+			s.timing, s.route, s.saving, s.input, s.workerCount, s.least = afterRescale, live, false, endless, 3, 3
+			play(t, s)
+		}
+	}
+}

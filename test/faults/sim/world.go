@@ -40,6 +40,8 @@ type world struct {
 	armed []*armed
 	// down has when each outage ends.
 	down map[point]time.Time
+	// severed names the worker on which the scenario's severs fail.
+	severed string
 	// unhealed counts the faults that are still under way.
 	unhealed int
 	over     bool
