@@ -40,7 +40,7 @@ func (c *coordinator) Submit(ctx context.Context, s *wire.Submission) (*wire.Rec
 		if err != nil {
 			return nil, err
 		}
-		if !s.AcceptRepeats {
+		if j.From.Stop = stopOf(manifest); !s.AcceptRepeats {
 			if err := manifest.Unrepeated(ctx, savepoint, j.Run); err != nil {
 				return nil, err
 			}
@@ -50,7 +50,20 @@ func (c *coordinator) Submit(ctx context.Context, s *wire.Submission) (*wire.Rec
 		}
 		j.Spec.Parallelism = cmp.Or(j.Spec.Parallelism, uint32(manifest.Parallelism))
 	}
-	return receipt, l.tell(func(now time.Time, m *machine.Cluster) error { return m.Submit(now, j) })
+	return receipt, l.tell(func(now time.Time, m *machine.Cluster) error {
+		if err := m.Unrepeated(j.Run, j.From); err != nil && !s.AcceptRepeats {
+			return err
+		}
+		return m.Submit(now, j)
+	})
+}
+
+// stopOf identifies a savepoint that stopped its job. Any other needs --accept-repeats anyway.
+func stopOf(savepoint *checkpoint.Manifest) string {
+	if !savepoint.Stopped {
+		return ""
+	}
+	return machine.StopID(savepoint.Run, savepoint.Ref.String())
 }
 
 // locate gives a run its folder in the storage as this coordinator was told it,
@@ -96,7 +109,14 @@ func (c *coordinator) Change(ctx context.Context, p *wire.Proposal) (*wire.Recei
 	if err != nil || receipt.Refusal != "" || p.DryRun {
 		return receipt, err
 	}
-	return receipt, l.tell(func(now time.Time, m *machine.Cluster) error { return m.Ask(now, j.Run, r) })
+	return receipt, l.tell(func(now time.Time, m *machine.Cluster) error {
+		if r.Relaunches() && !p.AcceptRepeats {
+			if err := m.Unrepeated(j.Run, r.From); err != nil {
+				return fmt.Errorf("%w, with `tideway restore`", err)
+			}
+		}
+		return m.Ask(now, j.Run, r)
+	})
 }
 
 func (l *leader) vetSavepoint(ctx context.Context, j *wire.Job, r *wire.Request) error {
@@ -143,6 +163,9 @@ func (l *leader) vetRelaunch(ctx context.Context, j *wire.Job, p *wire.Proposal,
 	manifest, store, err := origin(from).Load(ctx)
 	if err != nil {
 		return err
+	}
+	if r.From != nil && r.From.Checkpoint == "" {
+		r.From.Stop = stopOf(manifest)
 	}
 	if r.From != nil && !p.AcceptRepeats {
 		if err := unrepeated(ctx, j, r.From, manifest, store); err != nil {

@@ -55,6 +55,7 @@ func (c *Cluster) commit(now time.Time, j *job, p *wire.Process) {
 	if p.Commit.Records != j.Newest().GetRecords() || now.Sub(j.firstCommit) >= steady {
 		j.Setbacks, j.Alike, j.suspects = 0, 0, nil
 	}
+	j.noteResumed()
 	j.Checkpoints, j.Totals = remember(j.Checkpoints, p.Commit, checkpoint.Keep), p.Totals
 	j.State, j.From, j.Drop = wire.Job_RUNNING, nil, nil
 	if j.Attempt.Trial != "" {

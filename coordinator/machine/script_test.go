@@ -107,10 +107,17 @@ func (s *stage) apply(verb string, args []string) error {
 		s.cluster.Lost(s.now, args[0])
 	case "on": // WORKER JOB/ATTEMPT WHAT…
 		s.report(args[0], args[1], args[2], args[3:])
-	case "submit": // NAME PARALLELISM
+	case "submit": // NAME PARALLELISM [STOP]
 		s.ids++
 		spec := &wire.Spec{Binary: "v1", Platform: "linux/amd64", Parallelism: s.number(args[1])}
-		return s.cluster.Submit(s.now, &wire.Job{Name: args[0], Run: fmt.Sprint(args[0], "-", s.ids), Spec: spec})
+		j := &wire.Job{Name: args[0], Run: fmt.Sprint(args[0], "-", s.ids), Spec: spec}
+		if len(args) > 2 {
+			j.From = &wire.Origin{Stop: args[2]}
+		}
+		if err := s.cluster.Unrepeated(j.Run, j.From); err != nil {
+			return err
+		}
+		return s.cluster.Submit(s.now, j)
 	case "exported": // JOB [FAILURE]
 		j := s.cluster.named[args[0]]
 		s.cluster.Exported(s.now, j.Run, j.Pending().GetId(), strings.Join(args[1:], " "))
@@ -177,6 +184,9 @@ func (s *stage) ask(verb, job string, args []string) error {
 		if len(args) > 0 {
 			r.From = &wire.Origin{Checkpoint: args[0]}
 		}
+		if err := s.cluster.Unrepeated(s.cluster.named[job].Run, r.From); err != nil {
+			return err
+		}
 	case wire.Request_UNKNOWN:
 		s.tb.Fatal("unknown event", verb)
 	}
@@ -232,7 +242,7 @@ func describe(o *wire.Order) string {
 		set  bool
 		text string
 	}{
-		{o.From != nil && !strings.HasPrefix(o.From.Checkpoint, fmt.Sprint(o.Attempt, "-")), "from " + o.From.GetCheckpoint()},
+		{o.From != nil && !strings.HasPrefix(o.From.Checkpoint, fmt.Sprint(o.Attempt, "-")), "from " + o.From.GetCheckpoint() + o.From.GetStop()},
 		{len(o.Kept) > 0, fmt.Sprint("kept ", o.Kept)}, {len(o.Peers) > 0, fmt.Sprint("peers ", o.Peers)},
 		{o.Savepoint != nil, "savepoint " + o.Savepoint.GetTo()}, {o.Halt, "halt"}, {o.Drain, "drain"}, {o.Probation, "on probation"},
 	} {

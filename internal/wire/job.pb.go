@@ -260,7 +260,9 @@ type Job struct {
 	Setbacks uint32 `protobuf:"varint,17,opt,name=setbacks,proto3" json:"setbacks,omitempty"`
 	Alike    uint32 `protobuf:"varint,18,opt,name=alike,proto3" json:"alike,omitempty"`
 	// A report.Totals as JSON, as of the newest checkpoint.
-	Totals        []byte `protobuf:"bytes,19,opt,name=totals,proto3" json:"totals,omitempty"`
+	Totals []byte `protobuf:"bytes,19,opt,name=totals,proto3" json:"totals,omitempty"`
+	// The stops of other runs that it has gone on from. See Origin.
+	Resumed       []string `protobuf:"bytes,20,rep,name=resumed,proto3" json:"resumed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -428,6 +430,13 @@ func (x *Job) GetTotals() []byte {
 	return nil
 }
 
+func (x *Job) GetResumed() []string {
+	if x != nil {
+		return x.Resumed
+	}
+	return nil
+}
+
 // A Spec is what to run.
 type Spec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -528,9 +537,11 @@ func (x *Spec) GetInterval() *durationpb.Duration {
 
 // An Origin is a checkpoint in a run's storage or, with no checkpoint named, a savepoint.
 type Origin struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Location      string                 `protobuf:"bytes,1,opt,name=location,proto3" json:"location,omitempty"`
-	Checkpoint    string                 `protobuf:"bytes,2,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Location   string                 `protobuf:"bytes,1,opt,name=location,proto3" json:"location,omitempty"`
+	Checkpoint string                 `protobuf:"bytes,2,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// For a savepoint that stopped its job, RUN/ATTEMPT-EPOCH: the same in every copy of it.
+	Stop          string `protobuf:"bytes,3,opt,name=stop,proto3" json:"stop,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -575,6 +586,13 @@ func (x *Origin) GetLocation() string {
 func (x *Origin) GetCheckpoint() string {
 	if x != nil {
 		return x.Checkpoint
+	}
+	return ""
+}
+
+func (x *Origin) GetStop() string {
+	if x != nil {
+		return x.Stop
 	}
 	return ""
 }
@@ -1069,7 +1087,7 @@ const file_job_proto_rawDesc = "" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12 \n" +
 	"\x04jobs\x18\x04 \x03(\v2\f.tideway.JobR\x04jobs\x12\x16\n" +
-	"\x06forget\x18\x05 \x03(\tR\x06forget\"\x93\x06\n" +
+	"\x06forget\x18\x05 \x03(\tR\x06forget\"\xad\x06\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\tR\x03run\x12(\n" +
@@ -1092,7 +1110,8 @@ const file_job_proto_rawDesc = "" +
 	"\bfailures\x18\x10 \x03(\v2\x10.tideway.FailureR\bfailures\x12\x1a\n" +
 	"\bsetbacks\x18\x11 \x01(\rR\bsetbacks\x12\x14\n" +
 	"\x05alike\x18\x12 \x01(\rR\x05alike\x12\x16\n" +
-	"\x06totals\x18\x13 \x01(\fR\x06totals\"e\n" +
+	"\x06totals\x18\x13 \x01(\fR\x06totals\x12\x18\n" +
+	"\aresumed\x18\x14 \x03(\tR\aresumed\"e\n" +
 	"\x05State\x12\v\n" +
 	"\aWAITING\x10\x00\x12\f\n" +
 	"\bSTARTING\x10\x01\x12\v\n" +
@@ -1109,12 +1128,13 @@ const file_job_proto_rawDesc = "" +
 	"\x03dir\x18\x04 \x01(\tR\x03dir\x12\x14\n" +
 	"\x05graph\x18\x05 \x01(\fR\x05graph\x12 \n" +
 	"\vparallelism\x18\x06 \x01(\rR\vparallelism\x125\n" +
-	"\binterval\x18\a \x01(\v2\x19.google.protobuf.DurationR\binterval\"D\n" +
+	"\binterval\x18\a \x01(\v2\x19.google.protobuf.DurationR\binterval\"X\n" +
 	"\x06Origin\x12\x1a\n" +
 	"\blocation\x18\x01 \x01(\tR\blocation\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x02 \x01(\tR\n" +
-	"checkpoint\"\xdc\x01\n" +
+	"checkpoint\x12\x12\n" +
+	"\x04stop\x18\x03 \x01(\tR\x04stop\"\xdc\x01\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x124\n" +
 	"\astarted\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x12#\n" +
