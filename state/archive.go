@@ -1,172 +1,197 @@
 package state
 
 import (
-	"context"
-	"slices"
+	"math"
 
 	"github.com/tideway/tideway/internal/graph"
+	"github.com/tideway/tideway/internal/radix"
 )
 
-// An Archive keeps values for ever, in the order of their coming, each linked to an
-// earlier one. Its user keeps the newest link of each chain, which is all that a
-// key then costs. Values never move or change, so one costs no allocation, is
-// logged as it is, and spills without a read, oldest first.
+// An Archive keeps records by key and time, until the watermark is some way past them.
+// Records never change, so adding one reads nothing, and neither does spilling. A key's
+// recent records are in memory, and its older ones may be in Badger.
 //
-// A link means nothing to another task or attempt: the chains are made again on
-// restore. In a checkpoint, the logs are runs of values.
-type Archive[V any] struct {
+// A record's rank is its key's plus the number of its pane of time. So a search visits
+// only the panes that it asks for, in whatever order the records came, and those of one
+// key are neighbours, in memory and in pages.
+//
+// An archive spills only when told to, since its user must know where it has looked.
+type Archive[K comparable, V any] struct {
 	space  *Space
+	keys   Keys[K]
 	values Type[V]
+	terms  Terms
 
-	volumes []volume[V]
-	len     int64
-	// The first spilled volumes are in Badger, and read has the last one asked for.
-	spilled int
-	read    volume[V]
-	block   []byte
-	// The values from logFrom up to logged are in the newest log, of logBytes.
-	logFrom, logged int64
-	logBytes        int
+	rack rack[K, V]
+	// Unswept has given the records before swept. Those in memory point to heap bytes.
+	swept       uint32
+	heap, bytes int64
+	// Records before from have expired. None in memory is before oldest, none at all is
+	// after newest, and none in Badger after spilledTo.
+	from, oldest, newest, spilledTo int64
+	// shards is nil unless some records are in Badger.
+	shards []layers
+	log    archiveLog
+
+	pager           pager
+	read            Record[K, V]
+	block, keyBytes []byte
+	evicted         pageBuilder
+	byShard         [][]uint32
+	sorter          radix.Sorter
+	warmth          uint32 // keeps loads from being optimised away
 }
 
-// A Link is the number of a value, plus one. Zero is none.
-type Link int64
-
-const volumeLen = 256
-
-type volume[V any] struct {
-	*volumeData[V]
-	at    stored
-	bytes int64
+// A Record is what an archive keeps.
+type Record[K comparable, V any] struct {
+	Val       V
+	Key       K
+	At, Stamp int64
 }
 
-type volumeData[V any] struct {
-	Values [volumeLen]V
-	Links  [volumeLen]Link
+// Terms say how long an archive keeps records, and the range of time that a search asks
+// for. Both are zero if it keeps them for ever, and searches all.
+type Terms struct{ Keep, Range int64 }
+
+// KeptFrom returns the time of the oldest record that a watermark has not made expire.
+func (t Terms) KeptFrom(watermark int64) int64 {
+	if t.Keep == 0 {
+		return math.MinInt64
+	}
+	return max(watermark, math.MinInt64+t.Keep-1) - t.Keep + 1
+}
+
+// pane counts from the least time, so that division rounds down.
+func (t Terms) pane(at int64) uint64 {
+	if t.Range == 0 {
+		return 0
+	}
+	return radix.Signed(at) / uint64(t.Range)
+}
+
+// keyRank is the top of a hash, made to fill 32 bits whatever the task's share of key groups.
+// So hashes in order visit an archive's pages in order.
+func (a *Archive[K, V]) keyRank(hash uint64) uint32 {
+	return uint32(hash * uint64(a.space.home.Parallelism) >> 32)
 }
 
 // DescribeArchive describes the table that NewArchive makes.
-func DescribeArchive[V any](name string) graph.Table {
-	return describe(name, graph.Records, nil, own[V]())
+func DescribeArchive[K comparable, V any](name string, keys Keys[K], terms Terms) graph.Table {
+	t := describe(name, graph.Archive, keys.Codec.Schema(), own[V]())
+	t.Keep = terms.Keep
+	return t
 }
 
 // NewArchive returns an empty archive. V must be a Type.
-func NewArchive[V any](space *Space) *Archive[V] { return &Archive[V]{space: space, values: own[V]()} }
-
-// Append adds a value to the chain that ends at a link, and moves the link to it.
-func (a *Archive[V]) Append(chain *Link, v V) error {
-	i := a.len % volumeLen
-	if i == 0 {
-		if err := a.addVolume(); err != nil {
-			return a.space.fail(err)
-		}
+func NewArchive[K comparable, V any](space *Space, keys Keys[K], terms Terms) *Archive[K, V] {
+	return &Archive[K, V]{
+		space: space, keys: keys, values: own[V](), terms: terms, pager: pager{space: space}, log: archiveLog{space: space},
+		from: math.MinInt64, oldest: math.MaxInt64, newest: math.MinInt64,
 	}
-	last := a.volumes[len(a.volumes)-1]
-	a.len++
-	last.Values[i], last.Links[i], *chain = v, *chain, Link(a.len)
-	return nil
 }
 
-func (a *Archive[V]) addVolume() error {
-	if n := len(a.volumes); n > 0 {
-		full := &a.volumes[n-1]
-		full.bytes = int64(volumeLen*(a.values.Shape.Size()+8)) + SampleHeap(full.Values[:], a.values.Shape)
-		a.space.add(full.bytes)
+// Advance lets records expire. They leave memory as others come, or at Tidy.
+func (a *Archive[K, V]) Advance(watermark int64) { a.from = max(a.from, a.terms.KeptFrom(watermark)) }
+
+// Add keeps a copy of a record.
+func (a *Archive[K, V]) Add(r *Record[K, V], hash uint64) {
+	if a.rack.full() {
+		a.sift()
 	}
-	if a.space.over() {
-		if err := a.spill(); err != nil {
-			return err
-		}
-	}
-	a.volumes = append(a.volumes, volume[V]{volumeData: new(volumeData[V])})
-	return nil
+	a.rack.add(r, a.keyRank(hash)+uint32(a.terms.pane(r.At)))
+	a.oldest, a.newest = min(a.oldest, r.At), max(a.newest, r.At)
+	a.heap += int64(a.values.Shape.Heap(&r.Val) + a.keys.Shape.Heap(&r.Key))
 }
 
-func (a *Archive[V]) spill() (err error) {
-	for target := a.space.used * 7 / 8; a.spilled < len(a.volumes) && (a.space.used > target || a.space.over()); a.spilled++ {
-		v := &a.volumes[a.spilled]
-		if a.block, err = own[Link]().Codec.AppendAll(a.block[:0], v.Links[:]); err == nil {
-			a.block, err = a.values.Codec.AppendAll(a.block, v.Values[:])
-		}
-		if err == nil {
-			v.at, err = a.space.home.shelf.put(a.block)
-		}
-		if err != nil {
-			return err
-		}
-		a.space.add(-v.bytes)
-		v.volumeData = nil
+// sift drops from memory what has expired, and leaves room for half as many records again.
+func (a *Archive[K, V]) sift() {
+	if before := a.rack.len; a.oldest < a.from {
+		a.rack.sift(a.from, &a.swept, &a.log.from, &a.log.to)
+		a.heap, a.oldest = int64(float64(a.heap)*float64(a.rack.len)/float64(max(before, 1))), a.from
 	}
-	return a.space.home.shelf.flush()
+	a.rack.relink(max(64, a.rack.len+a.rack.len/2))
 }
 
-// volume returns one that lasts until the next call.
-func (a *Archive[V]) volume(n int64) (_ *volumeData[V], err error) {
-	v := a.volumes[n]
-	if v.volumeData != nil {
-		return v.volumeData, nil
-	} else if a.read.at == v.at {
-		return a.read.volumeData, nil
-	} else if a.read.at = (stored{}); a.read.volumeData == nil {
-		a.read.volumeData = new(volumeData[V])
-	}
-	if a.block, err = a.space.home.shelf.get(a.block, v.at); err != nil {
-		return nil, a.space.fail(err)
-	}
-	rest, err := own[Link]().Codec.DecodeAll(a.block, a.read.Links[:])
-	if err == nil {
-		_, err = a.values.Codec.DecodeAll(rest, a.read.Values[:])
-	}
-	a.read.at = v.at
-	return a.read.volumeData, a.space.fail(err)
+// resident returns the memory that a spill would free.
+func (a *Archive[K, V]) resident() int64 {
+	const header = 28 // with what sorting takes
+	return a.heap + int64(a.rack.len)*int64(a.values.Shape.Size()+a.keys.Shape.Size()+header)
 }
 
-// Each calls f with the values of a chain, newest first. They last for the call.
-func (a *Archive[V]) Each(chain Link, f func(*V) error) error {
-	for chain != 0 {
-		n := int64(chain - 1)
-		v, err := a.volume(n / volumeLen)
-		if err == nil {
-			chain, err = v.Links[n%volumeLen], f(&v.Values[n%volumeLen])
-		}
-		if err != nil {
-			return err
+func (a *Archive[K, V]) account() {
+	bytes := a.resident() + int64(8*len(a.rack.heads))
+	a.space.add(bytes - a.bytes)
+	a.bytes = bytes
+}
+
+// Recent calls f with a key's records in memory from one time to another, both
+// included. A record lasts for the call.
+func (a *Archive[K, V]) Recent(key K, hash uint64, from, to int64, f func(*Record[K, V]) error) error {
+	for pane, last := a.terms.pane(from), a.terms.pane(to); pane <= last; pane++ {
+		want := a.keyRank(hash) + uint32(pane)
+		for n := a.rack.newest(want); n > 0; {
+			r := a.rack.at(n - 1)
+			if n = r.earlier; r.rank == want && from <= r.Record.At && r.Record.At <= to && r.Record.Key == key {
+				if err := f(&r.Record); err != nil {
+					return err
+				}
+			}
 		}
 	}
 	return nil
 }
 
-// Checkpoint logs the new values. When the newest log has been spread over many
-// segments, it is written again in one go and, if it is large, never touched after.
-func (a *Archive[V]) Checkpoint() error {
-	gather := a.space.stale(a.logFrom)
-	if gather {
-		a.space.drop(a.logFrom)
-		a.logged, a.logBytes = a.logFrom, 0
+// Warm is as for a Table, for searches that start some way from some times.
+func (a *Archive[K, V]) Warm(hashes []uint64, times []int64, offset int64) {
+	const fitsCache = 4 << 10
+	if a.rack.len < fitsCache {
+		return
 	}
-	var block []byte
-	for a.logged < a.len {
-		v, err := a.volume(a.logged / volumeLen)
-		if err != nil {
-			return err
-		}
-		values := v.Values[a.logged%volumeLen:]
-		values = values[:min(int64(len(values)), a.len-a.logged)]
-		if block, err = a.values.Codec.AppendAll(slices.Grow(block, len(values)), values); err != nil {
-			return a.space.fail(err)
-		}
-		if a.logged += int64(len(values)); len(block) >= blockSize || a.logged == a.len {
-			a.space.append(a.logFrom, block)
-			a.logBytes, block = a.logBytes+len(block), block[:0]
+	var (
+		ranks   [WarmStep]uint32
+		records [2*WarmStep + 1]uint32
+		n, sum  uint32
+	)
+	for i, hash := range hashes {
+		ranks[i] = a.keyRank(hash) + uint32(a.terms.pane(times[i]+offset))
+	}
+	for _, r := range ranks[:len(hashes)] {
+		sum += a.rack.bucket(r).newest
+	}
+	for _, r := range ranks[:len(hashes)] {
+		records[n] = a.rack.newest(r)
+		if n += min(records[n], 1); a.terms.Range > 0 {
+			records[n] = a.rack.newest(r + 1)
+			n += min(records[n], 1)
 		}
 	}
-	if gather && a.logBytes >= a.space.home.SegmentSize() {
-		a.logFrom, a.logBytes = a.len, 0
+	for _, number := range records[:n] {
+		sum += a.rack.at(number - 1).rank
 	}
-	return nil
+	a.warmth = sum
 }
 
-// Restore calls add with each stored value that could be this task's.
-func (a *Archive[V]) Restore(ctx context.Context, add func(*V) error) error {
-	return restoreEach(ctx, a.space, a.values, a.space.sharesKeys, add)
+// Tidy frees what has expired, if that looks like much.
+func (a *Archive[K, V]) Tidy() error {
+	if a.newest < a.from {
+		a.forget()
+		a.rack.heads = nil
+	} else if a.rack.len > 0 && a.rack.at(a.rack.len/4).Record.At < a.from {
+		a.sift()
+	}
+	if a.spilledTo < a.from {
+		for _, ls := range a.shards {
+			a.pager.drop(ls, 0)
+		}
+		a.shards = nil
+	}
+	a.account()
+	return a.space.fail(a.space.home.shelf.flush())
+}
+
+// forget empties the memory.
+func (a *Archive[K, V]) forget() {
+	a.rack.cut(0)
+	clear(a.rack.heads)
+	a.swept, a.log.from, a.log.to, a.heap, a.oldest = 0, 0, 0, 0, math.MaxInt64
 }

@@ -40,6 +40,10 @@ const reserve, closingRoom = 4 * valueLogSize, valueLogSize
 
 const valueLogSize = 32 << 20
 
+// A value is written once and deleted once, so these are its only versions. If Badger chose
+// them, every read would wait for other tasks' writes, and search every level of the tree.
+const written, deleted = 1, 2
+
 func newBadgerValues(dir string, log *badger.Logger) *badgerValues {
 	d := &badgerValues{dir: dir, log: log, closing: make(chan struct{})}
 	d.db = sync.OnceValues(d.open)
@@ -55,7 +59,7 @@ func (d *badgerValues) open() (*badger.DB, error) {
 	}
 	// Blocks go to the value log, and the tree holds only their numbers. A small
 	// tree compacts often, which is how Badger learns what is garbage.
-	db, err := badger.Open(badger.DefaultOptions(d.dir).WithLogger(*d.log).WithMetricsEnabled(false).
+	db, err := badger.OpenManaged(badger.DefaultOptions(d.dir).WithLogger(*d.log).WithMetricsEnabled(false).
 		WithDetectConflicts(false).WithCompression(options.None).WithBlockCacheSize(0).
 		WithValueThreshold(256).WithValueLogFileSize(valueLogSize).
 		WithMemTableSize(2 << 20).WithNumMemtables(3).WithBaseTableSize(1 << 20).WithBaseLevelSize(4 << 20).
@@ -64,6 +68,7 @@ func (d *badgerValues) open() (*badger.DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open Badger in %s: %w", d.dir, err)
 	}
+	db.SetDiscardTs(deleted)
 	d.opened.Store(true)
 	d.running.Go(func() { d.collect(db) })
 	return db, nil
@@ -96,8 +101,8 @@ func (d *badgerValues) collect(db *badger.DB) {
 func (d *badgerValues) compact(db *badger.DB) {
 	d.mapping.Lock()
 	defer d.mapping.Unlock()
-	unused := diskKey(math.MaxUint64)
-	if db.Update(func(txn *badger.Txn) error { return txn.Set(unused, nil) }) == nil && db.DropPrefix(unused) == nil {
+	unused, batch := diskKey(math.MaxUint64), db.NewWriteBatchAt(written)
+	if errors.Join(batch.Set(unused, nil), batch.Flush()) == nil && db.DropPrefix(unused) == nil {
 		d.dead.Store(0)
 	}
 }
@@ -135,15 +140,15 @@ func (d *badgerValues) write(writes []write, bytes int) error {
 	defer d.touch(bytes)
 	d.mapping.RLock()
 	defer d.mapping.RUnlock()
-	batch := db.NewWriteBatch()
+	batch := db.NewManagedWriteBatch()
 	defer batch.Cancel()
 	var freed int
 	for _, w := range writes {
 		freed += w.freed
 		if w.data == nil {
-			err = batch.Delete(diskKey(w.id))
+			err = batch.DeleteAt(diskKey(w.id), deleted)
 		} else {
-			err = batch.Set(diskKey(w.id), w.data)
+			err = batch.SetEntryAt(badger.NewEntry(diskKey(w.id), w.data), written)
 		}
 		if err != nil {
 			return fmt.Errorf("spill to Badger: %w", err)
@@ -161,13 +166,12 @@ func (d *badgerValues) read(dst []byte, id uint64) ([]byte, error) {
 	}
 	const around = 64 << 10 // Linux maps this much about a page that is read.
 	before := len(dst)
-	err = db.View(func(txn *badger.Txn) error {
-		item, err := txn.Get(diskKey(id))
-		if err == nil {
-			dst, err = d.appendValue(dst, txn, item)
-		}
-		return err
-	})
+	txn := db.NewTransactionAt(written, false)
+	defer txn.Discard()
+	item, err := txn.Get(diskKey(id))
+	if err == nil {
+		dst, err = d.appendValue(dst, txn, item)
+	}
 	d.touch(len(dst) - before + around)
 	return dst, err
 }

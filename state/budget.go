@@ -1,5 +1,5 @@
-// Package state keeps what operators remember: tables by key, panes of partial
-// aggregates, timers and queues. Each lives in memory as typed values, moves to
+// Package state keeps what operators remember: tables by key, panes of partial aggregates,
+// archives of records, timers and queues. Each lives in memory as typed values, moves to
 // Badger when the process is over its budget, and writes what changed to the
 // task's checkpoint.
 //
@@ -30,6 +30,8 @@ func DefaultMemory() int64 {
 type Budget struct {
 	limit         int64
 	used, holders atomic.Int64
+	// spilling counts the archives that are.
+	spilling atomic.Int32
 }
 
 // NewBudget returns a budget of some bytes.

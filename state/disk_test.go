@@ -14,7 +14,7 @@ func lookUp(t *testing.T, disk *Disk, at stored) func() ([]byte, error) {
 	values := disk.values.(*badgerValues)
 	db, err := values.db()
 	must(t, err)
-	txn := db.NewTransaction(false)
+	txn := db.NewTransactionAt(written, false)
 	item, err := txn.Get(diskKey(at.id))
 	must(t, err)
 	return func() ([]byte, error) {

@@ -62,6 +62,11 @@ func (h *Home) Bytes() (memory, spilled int64) {
 	return memory, h.shelf.bytes
 }
 
+// Owns reports whether all of some hashes belong to this task.
+func (h *Home) Owns(hashes []uint64) bool {
+	return !slices.ContainsFunc(hashes, func(hash uint64) bool { return !h.groups.Has(keygroup.Of(hash)) })
+}
+
 // SegmentSize is how much of a segment a task gathers in memory.
 func (c Config) SegmentSize() int {
 	return int(min(max(c.Budget.limit/int64(16*c.Parallelism), 1<<20), 8<<20))
@@ -153,6 +158,14 @@ func (s *Space) append(id int64, block []byte) {
 	if h.open.Len() >= h.SegmentSize() {
 		h.seal()
 	}
+}
+
+// segments returns how many a log is spread over.
+func (s *Space) segments(id int64) int {
+	if l := s.logs[id]; l != nil {
+		return len(l.segments)
+	}
+	return 0
 }
 
 // drop empties a log.

@@ -8,21 +8,44 @@ import (
 	"github.com/tinylib/msgp/msgp"
 )
 
-// Layers are what a key group has spilled, oldest first. A key's entry in one hides
-// those in the layers before. Each is over twice as long as the next, so they are few,
-// and an entry is written a few times however large the group grows. Rewriting the
-// pages of the changed keys would be simpler, but costs a whole page for each.
+// Layers are what a key group of a table, or a shard of an archive, has spilled, oldest first.
+// In a table, a key's entry in one hides those in the layers before. One is merged with all
+// that are newer once they are three times as long, so layers are few, and an entry is written
+// a few times however many there are. Rewriting the pages of the changed keys would be
+// simpler, but costs a whole page for each.
 type layers []layer
 
-// A layer is pages in order of rank, with no key twice.
+// A layer is pages in order of rank.
 type layer struct {
 	pages []pageRef
 	len   int
 }
 
-// pageFor returns the page that may have a rank, or nil if none has.
+func (ls layers) len() (n int) {
+	for _, l := range ls {
+		n += l.len
+	}
+	return n
+}
+
+// lastFor returns the last page that a rank could be in.
+func (l layer) lastFor(r uint32) int {
+	return sort.Search(len(l.pages)-1, func(i int) bool { return l.pages[i+1].from > r })
+}
+
+// pagesFor returns all the pages that a rank could be in.
+func (l layer) pagesFor(r uint32) []pageRef {
+	last := l.lastFor(r)
+	first := last
+	for first > 0 && l.pages[first].from == r {
+		first--
+	}
+	return l.pages[first : last+1]
+}
+
+// pageFor returns the one page of a table's that may have a rank, or nil if none has.
 func (l layer) pageFor(r uint32) *pageRef {
-	ref := &l.pages[sort.Search(len(l.pages)-1, func(i int) bool { return l.pages[i+1].from > r })]
+	ref := &l.pages[l.lastFor(r)]
 	if !ref.mayHave(r) {
 		return nil
 	}
@@ -33,13 +56,13 @@ func (ls layers) mayHave(r uint32) bool {
 	return slices.ContainsFunc(ls, func(l layer) bool { return l.pageFor(r) != nil })
 }
 
-// A pager reads and writes the layers of one table.
+// A pager reads and writes the layers of one table or archive.
 type pager struct {
 	space *Space
 	// last has the page that was last read at each depth.
 	last    []readPage
 	cursors []cursor
-	same    [][]byte // the entries of one rank that take has met
+	same    [][]byte // the entries of one rank that takeNewest has met
 	out     pageBuilder
 }
 
@@ -86,13 +109,16 @@ func (p *pager) find(ls layers, r uint32, key []byte) ([]byte, error) {
 }
 
 // add puts entries on top of some layers. The shelf must be flushed before they are read.
-func (p *pager) add(ls layers, entries page) (layers, error) {
+func (p *pager) add(ls layers, entries page, take taker) (layers, error) {
 	from := len(ls)
-	for n := entries.len(); from > 0 && ls[from-1].len <= 2*n; n += ls[from].len {
-		from--
+	for i, newer := len(ls)-1, entries.len(); i >= 0; i-- {
+		if 3*ls[i].len <= newer {
+			from = i
+		}
+		newer += ls[i].len
 	}
 	shelf, merged := &p.space.home.shelf, layer{}
-	if err := p.merge(ls, from, entries, func(b *pageBuilder) (err error) {
+	if err := p.merge(ls, from, entries, take, func(b *pageBuilder) (err error) {
 		ref := newPageRef(b.page)
 		merged.len += b.len()
 		ref.at, err = shelf.put(b.bytes())
@@ -102,16 +128,21 @@ func (p *pager) add(ls layers, entries page) (layers, error) {
 	}); err != nil {
 		return ls, err
 	}
-	for _, l := range ls[from:] {
-		for _, ref := range l.pages {
-			shelf.delete(ref.at)
-			p.space.add(-ref.bytes())
-		}
-	}
-	if ls = slices.Delete(ls, from, len(ls)); merged.len > 0 {
+	if ls = p.drop(ls, from); merged.len > 0 {
 		ls = append(ls, merged)
 	}
 	return ls, nil
+}
+
+// drop deletes the layers from a depth on.
+func (p *pager) drop(ls layers, from int) layers {
+	for _, l := range ls[from:] {
+		for _, ref := range l.pages {
+			p.space.home.shelf.delete(ref.at)
+			p.space.add(-ref.bytes())
+		}
+	}
+	return slices.Delete(ls, from, len(ls))
 }
 
 // A cursor goes through a layer.
@@ -125,15 +156,24 @@ type cursor struct {
 
 const spent = 1 << 32
 
-// merge calls f with pages of each key's newest entry, among some entries and the
-// layers from a depth on. If that is all of them, it leaves out the dead.
-func (p *pager) merge(ls layers, from int, newest page, f func(*pageBuilder) error) (err error) {
+// A taker moves a merge past one or more entries of the least rank, and keeps those that are
+// still needed. It gets the newest cursor that is at that rank, and whether every layer
+// is being merged. What it keeps in one call stays in one page.
+type taker func(p *pager, least *cursor, all bool)
+
+func (p *pager) keep(entry []byte, of *cursor) {
+	p.out.entries = append(p.out.entries, entry...)
+	p.out.end(uint32(of.head))
+}
+
+// merge calls f with pages of what take keeps, of some entries and the layers from a depth on.
+func (p *pager) merge(ls layers, from int, newest page, take taker, f func(*pageBuilder) error) (err error) {
 	p.cursors = append(p.cursors[:0], cursor{page: newest})
 	for depth := len(ls) - 1; depth >= from; depth-- {
 		p.cursors = append(p.cursors, cursor{depth: depth, rest: ls[depth].pages})
 	}
 	for p.out.reset(); err == nil; {
-		least := uint64(spent)
+		least := &p.cursors[0]
 		for i := range p.cursors {
 			c := &p.cursors[i]
 			if c.next < c.len() {
@@ -141,16 +181,18 @@ func (p *pager) merge(ls layers, from int, newest page, f func(*pageBuilder) err
 			} else if err := p.turn(c); err != nil {
 				return err
 			}
-			least = min(least, c.head)
+			if c.head < least.head {
+				least = c
+			}
 		}
-		if p.out.len() > 0 && (least == spent || len(p.out.entries)+len(p.out.index) >= pageSize) {
+		if p.out.len() > 0 && (least.head == spent || len(p.out.entries)+len(p.out.index) >= pageSize) {
 			err = f(&p.out)
 			p.out.reset()
 		}
-		if least == spent {
+		if least.head == spent {
 			break
 		}
-		p.take(least, from > 0)
+		take(p, least, from == 0)
 	}
 	return err
 }
@@ -164,8 +206,10 @@ func (p *pager) turn(c *cursor) (err error) {
 	return err
 }
 
-// take moves the entries of a rank, which never span pages, to p.out.
-func (p *pager) take(r uint64, keepDead bool) {
+// takeNewest takes all of a table's entries of one rank, and keeps each key's newest,
+// unless it is dead and has nothing left to hide.
+func takeNewest(p *pager, least *cursor, all bool) {
+	r := least.head
 	p.same = p.same[:0]
 	for i := range p.cursors {
 		for c := &p.cursors[i]; c.head == r && c.next < c.len() && c.rank(c.next) == uint32(r); c.next++ {
@@ -173,9 +217,8 @@ func (p *pager) take(r uint64, keepDead bool) {
 			if len(p.same) > 0 && hidden(entry, p.same) {
 				continue
 			}
-			if p.same = append(p.same, entry); keepDead || entry[0] != markDead {
-				p.out.entries = append(p.out.entries, entry...)
-				p.out.end(uint32(r))
+			if p.same = append(p.same, entry); !all || entry[0] != markDead {
+				p.keep(entry, c)
 			}
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 )
 
-// A page is a table's entries for a range of hashes, as Badger holds them. It
+// A page is a table's or an archive's entries for a range of hashes, as Badger holds them. It
 // is searched and merged without decoding any entry.
 //
 //	entry … entry | (rank u32, end u32) … | count u32
@@ -38,18 +38,23 @@ func (p page) start(i int) int {
 
 func (p page) entry(i int) []byte { return p.entries[p.start(i):p.start(i+1)] }
 
-// search returns the entry of an encoded key, or nil.
-func (p page) search(r uint32, key []byte) []byte {
+// seek returns the first entry whose rank is at least r, or the page's length.
+func (p page) seek(r uint32) int {
 	// Ranks are spread evenly, so a guess is near.
 	first, last := p.rank(0), p.rank(p.len()-1)
 	i := int(uint64(min(max(r, first), last)-first) * uint64(p.len()) / (uint64(last-first) + 1))
 	for i > 0 && p.rank(i-1) >= r {
 		i--
 	}
-	for ; i < p.len() && p.rank(i) <= r; i++ {
-		if p.rank(i) < r {
-			continue
-		}
+	for i < p.len() && p.rank(i) < r {
+		i++
+	}
+	return i
+}
+
+// search returns a table's entry for an encoded key, or nil.
+func (p page) search(r uint32, key []byte) []byte {
+	for i := p.seek(r); i < p.len() && p.rank(i) == r; i++ {
 		if entry := p.entry(i); bytes.HasPrefix(entry[1:], key) {
 			return entry
 		}

@@ -93,16 +93,6 @@ func (t *Table[K, V]) Paged() bool { return t.paged }
 // Share returns the memory that the table can count on.
 func (t *Table[K, V]) Share() int64 { return t.space.share() }
 
-// Owns reports whether all of some hashes belong to this task.
-func (t *Table[K, V]) Owns(hashes []uint64) bool {
-	for _, hash := range hashes {
-		if uint(keygroup.Of(hash)-t.first) >= uint(len(t.groups)) {
-			return false
-		}
-	}
-	return true
-}
-
 func (t *Table[K, V]) group(hash uint64) *group[K, V] { return &t.groups[keygroup.Of(hash)-t.first] }
 
 // Edit returns a key's value to be changed, and whether it had one. If not, it

@@ -64,7 +64,7 @@ func (t *Table[K, V]) evict(i int) (err error) {
 		}
 		t.evicted.end(rank(e.Hash))
 	}
-	if g.layers, err = t.pager.add(g.layers, t.evicted.page); err != nil {
+	if g.layers, err = t.pager.add(g.layers, t.evicted.page, takeNewest); err != nil {
 		return err
 	}
 	g.Index, g.dirty, g.dead, g.heap, g.edits = Index[K, V]{}, nil, 0, 0, 0

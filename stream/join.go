@@ -7,6 +7,7 @@ import (
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/aggregate"
 	"github.com/tideway/tideway/runtime/operator"
+	"github.com/tideway/tideway/runtime/plan"
 	"github.com/tideway/tideway/runtime/window"
 )
 
@@ -30,8 +31,7 @@ func Between(lo, hi time.Duration) Match { return between{lo, hi} }
 
 // Join emits f's result for each pair of records that have one key and match. It
 // has the later of their times, or in sessions the time of the session's result.
-// Pairs leave when their window closes, or the watermark passes their time, or,
-// for Global, at once.
+// Pairs leave when their window closes or, for Between and Global, at once.
 func Join[K comparable, A, B, O any](a Keyed[K, A], b Keyed[K, B], name string, m Match, f func(A, B) O) Stream[O] {
 	pairing := &operator.Pairing[A, B, O]{Step: name}
 	if f != nil {
@@ -49,9 +49,8 @@ func LeftJoin[K comparable, A, B, O any](a Keyed[K, A], b Keyed[K, B], name stri
 func join[K comparable, A, B, O any](a Keyed[K, A], b Keyed[K, B], m Match, pairing *operator.Pairing[A, B, O]) Stream[O] {
 	n := a.in.builder().Named("join", pairing.Step)
 	needsFunctions(n, pairing.Make != nil)
-	in := twoInputs(n, a, b)
-	refuseSides(n, in.sides)
-	in.sides = nil
+	b.in.builder() // It refuses the zero Stream.
+	refuseSides(n, a.in.Using(b.in.sides...).sides)
 	span, isRange := m.(between)
 	w, _ := m.(Windows)
 	if m == nil {
@@ -63,27 +62,16 @@ func join[K comparable, A, B, O any](a Keyed[K, A], b Keyed[K, B], m Match, pair
 	if !isRange && w.kind != global {
 		type windowing = operator.Windowing[K, either[A, B], aggregate.Sides[A, B]]
 		out := newStream[O](n)
-		windowed(n, in, w, aggregate.Both[A, B](), func(t *runtime.Task, spec *windowing) *operator.Merger[K, either[A, B], aggregate.Sides[A, B]] {
+		windowed(n, twoInputs(n, a, b), w, aggregate.Both[A, B](), func(t *runtime.Task, spec *windowing) *operator.Merger[K, either[A, B], aggregate.Sides[A, B]] {
 			return operator.Windows(t, spec, operator.WindowPairs(t, spec, pairing, out.port.Open(t)))
 		})
 		return out
 	}
-	var out Stream[O]
-	if isRange {
-		p := new(operator.Processing[operator.Joined[A, B], K, either[A, B], O])
-		operator.JoinBetween(p, pairing, int64(span.lo), int64(span.hi))
-		out = addProcessing(n, in, p, operator.Process)
-	} else {
-		type processing = operator.Processing[operator.Chains, K, either[A, B], O]
+	if !isRange {
 		w.check(n)
-		out = addProcessing(n, in, new(processing), func(t *runtime.Task, p *processing, out runtime.Output[O]) runtime.Output[either[A, B]] {
-			return operator.JoinForever(t, *p, pairing, out)
-		})
-		if n.Tables != nil {
-			n.Tables = append(n.Tables, operator.ForeverTables[A, B]()...)
-		}
 	}
-	// Only a left join has timers for the records that it holds.
+	out := keptJoin(n, a, b, &operator.Joining[K, A, B, O]{Pairing: pairing, Ranged: isRange, Lo: int64(span.lo), Hi: int64(span.hi)})
+	// A left join keeps the right for longer.
 	if n.Shape = m.String(); pairing.Left {
 		n.Shape += ", keeping the left"
 	}
@@ -92,6 +80,29 @@ func join[K comparable, A, B, O any](a Keyed[K, A], b Keyed[K, B], m Match, pair
 		if limit := time.Duration(window.MaxSize / 2); span.lo > span.hi || span.lo < -limit || span.hi > limit {
 			n.Problem("it has %v: give the lower end first, and both within 15 years", span)
 		}
+	}
+	return out
+}
+
+// keptJoin completes a Joining from its inputs, and adds it to the graph.
+func keptJoin[K comparable, A, B, O any](n *plan.Node, a Keyed[K, A], b Keyed[K, B], spec *operator.Joining[K, A, B, O]) Stream[O] {
+	out, left, right := newStream[O](n), &inlet[A]{node: n, wire: newWire[A](n)}, &inlet[B]{node: n, wire: newWire[B](n)}
+	spec.A = a.keying(n)
+	spec.B = operator.Keying[K, B]{Step: n.Name, Key: b.key, Keys: spec.A.Keys}
+	n.Begin(func(t *runtime.Task) {
+		as, bs := operator.Join(t, spec, out.port.Open(t))
+		left.listen(t, as)
+		right.listen(t, bs)
+	})
+	var deadline operator.Deadline
+	if spec.Ranged {
+		deadline = operator.Strict
+	}
+	a.send(n, deadline, byKey(left, a.in.node, spec.A))
+	b.send(n, deadline, byKey(right, b.in.node, spec.B))
+	// What cannot be encoded has been reported.
+	if encodes[A]() && encodes[B]() && spec.A.Keys.Codec != nil {
+		n.Tables = spec.Tables()
 	}
 	return out
 }

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"github.com/tideway/tideway/internal/codec"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/operator"
 	"github.com/tideway/tideway/runtime/plan"
@@ -84,7 +83,7 @@ func addProcessing[S any, K comparable, T, O any](n *plan.Node, in inputs[K, T],
 	in.send(deadline, func(from *plan.Node) opener[T] { return byKey(inlet, from, in.Keying) })
 	inlet.use(in.sides)
 	p.Keying, p.Text, p.Timed = in.Keying, in.text, n.Untimed == ""
-	if _, err := codec.For[T](); err != nil || in.Keys.Codec == nil {
+	if !encodes[T]() || in.Keys.Codec == nil {
 		return out // That has been reported.
 	}
 	var err error

@@ -63,17 +63,18 @@ type inlet[T any] struct {
 
 func newInlet[T any](n *plan.Node, open opener[T]) *inlet[T] {
 	in := &inlet[T]{node: n, wire: newWire[T](n)}
-	n.Begin(func(t *runtime.Task) {
-		out := open(t)
-		for _, edge := range in.edges {
-			t.Receive(edge, operator.Receive(t, in.wire, out))
-		}
-		for _, open := range in.sides {
-			open(t)
-		}
-		t.OnWatermark(out.Advance)
-	})
+	n.Begin(func(t *runtime.Task) { in.listen(t, open(t)) })
 	return in
+}
+
+func (in *inlet[T]) listen(t *runtime.Task, out runtime.Output[T]) {
+	for _, edge := range in.edges {
+		t.Receive(edge, operator.Receive(t, in.wire, out))
+	}
+	for _, open := range in.sides {
+		open(t)
+	}
+	t.OnWatermark(out.Advance)
 }
 
 func newWire[T any](n *plan.Node) *shuffle.Wire[T] {
@@ -82,6 +83,11 @@ func newWire[T any](n *plan.Node) *shuffle.Wire[T] {
 	wire := shuffle.NewWire(c)
 	wire.Encoded = n.Builder().Encoded()
 	return wire
+}
+
+func encodes[T any]() bool {
+	_, err := codec.For[T]()
+	return err == nil
 }
 
 // sender adds an edge to the inlet, and returns its sending end.

@@ -72,6 +72,8 @@ type Table struct {
 	Field bool `json:"field,omitempty"`
 	// Key is nil for state without keys.
 	Key *codec.Schema `json:"key,omitempty"`
+	// Keep is how many nanoseconds behind the step's watermark an archive's records expire, if they do.
+	Keep int64 `json:"keep,omitempty"`
 	// Columns are the values stored per key or per record.
 	Columns []Column `json:"columns"`
 }
@@ -90,6 +92,7 @@ type Layout string
 // The layouts.
 const (
 	Entries Layout = "entries" // a value per key, the last one written
+	Archive Layout = "archive" // any number of timed records per key
 	Panes   Layout = "panes"   // partial aggregates per key and pane, to be merged
 	Records Layout = "records" // timed records
 )

@@ -18,17 +18,17 @@ func (h *hotKeys[K]) sample(keys []K) {
 	h.n++
 }
 
-func (p *process[S, K, T, O]) Report(r *report.Task) {
+func (h *hotKeys[K]) report(r *report.Task) {
 	const noteworthy = 0.25
-	if p.hot.n < len(p.hot.latest) {
+	if h.n < len(h.latest) {
 		return
 	}
 	counts := map[K]int{}
-	for _, key := range p.hot.latest {
+	for _, key := range h.latest {
 		counts[key]++
 	}
 	for key, n := range counts {
-		if share := float64(n) / float64(len(p.hot.latest)); share >= noteworthy && share > r.HotShare {
+		if share := float64(n) / float64(len(h.latest)); share >= noteworthy && share > r.HotShare {
 			r.HotKey, r.HotShare = fmt.Sprintf("%.100s", runtime.Text(key)), share
 		}
 	}

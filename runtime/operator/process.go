@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tideway/tideway/internal/graph"
+	"github.com/tideway/tideway/internal/report"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/watermark"
 	"github.com/tideway/tideway/runtime/window"
@@ -23,12 +24,8 @@ type Processing[S any, K comparable, T, O any] struct {
 	// Timed says that the records have times. InOrder holds them for the
 	// watermark, and then hands each key its records and timers by time.
 	Timed, InOrder bool
-	// Lag is how far the output's watermark trails the input's.
-	Lag int64
 	// Text renders a record for a dead letter.
 	Text func(T) string
-	// derived says that the structs are made again from other state on restore.
-	derived bool
 }
 
 const (
@@ -61,14 +58,6 @@ type process[S any, K comparable, T, O any] struct {
 
 // Process opens a Processing.
 func Process[S any, K comparable, T, O any](t *runtime.Task, spec *Processing[S, K, T, O], out runtime.Output[O]) runtime.Output[T] {
-	p := newProcess(t, spec, out)
-	if spec.InOrder {
-		return inOrder(t, spec.Keying, p)
-	}
-	return p
-}
-
-func newProcess[S any, K comparable, T, O any](t *runtime.Task, spec *Processing[S, K, T, O], out runtime.Output[O]) *process[S, K, T, O] {
 	p := &process[S, K, T, O]{
 		Processing: spec, keyed: state.NewKeyed(t.State, spec.Step, spec.Type), keyer: newKeyer(t, spec.Keying),
 		input: watermark.Start, passed: t.Restored(spec.Step),
@@ -78,7 +67,9 @@ func newProcess[S any, K comparable, T, O any](t *runtime.Task, spec *Processing
 		Out: Out[O]{task: t, next: out}, timed: spec.Timed, zero: func() { *p.current = *new(S) },
 		event: state.NewTimers(t.State, spec.Step, eventTimers, spec.Keys), clock: state.NewTimers(t.State, spec.Step, clockTimers, spec.Keys),
 	}
-	t.Add(p)
+	if t.Add(p); spec.InOrder {
+		return inOrder(t, spec.Keying, p)
+	}
 	return p
 }
 
@@ -91,7 +82,7 @@ func (p *process[S, K, T, O]) Push(b *shuffle.Batch[T]) error {
 	if !p.paged() {
 		return p.handle(b)
 	}
-	if p.backlog.add(b) < p.table.Share()/3 {
+	if !p.backlog.add(b, p.table.Share()/3) {
 		return nil
 	}
 	return p.catchUp()
@@ -111,13 +102,12 @@ func (p *process[S, K, T, O]) handle(b *shuffle.Batch[T]) error {
 	b, keys, hashes, err := p.keyer.keys(b)
 	if err != nil || len(keys) == 0 {
 		return err
+	} else if !p.c.task.State.Owns(hashes) {
+		return fmt.Errorf("%s: %w", p.Step, state.ErrForeignKey)
 	}
 	p.hot.sample(keys)
 	for from := 0; from < len(keys); from += state.WarmStep {
 		to := min(from+state.WarmStep, len(keys))
-		if !p.table.Owns(hashes[from:to]) {
-			return fmt.Errorf("%s: %w", p.Step, state.ErrForeignKey)
-		}
 		p.table.Warm(hashes[from:to])
 		p.c.event.Warm(hashes[from:to])
 		if err := p.guarded(func() error { return p.handleSome(b, keys, hashes, from, to) }); err != nil {
@@ -205,26 +195,14 @@ func (p *process[S, K, T, O]) Advance(w int64) error {
 	if err != nil {
 		return err
 	}
-	if p.passed = until; w != watermark.End {
-		w = max(w, watermark.Start+p.Lag) - p.Lag
-		if p.Lag == forever {
-			w = watermark.Start
-		}
-	}
+	p.passed = until
 	return p.c.next.Advance(w)
 }
-
-// forever is the Lag of a step that lets no watermark but the last through.
-const forever = watermark.End
 
 // fire calls every key that has a timer due by a time.
 func (p *process[S, K, T, O]) fire(timers *state.Timers[K], until int64) (err error) {
 	for timers.Next() <= until && timers.Next() != watermark.End {
-		most := shuffle.MaxBatch
-		if p.paged() {
-			most *= 16
-		}
-		if p.hints, err = timers.Due(resized(p.hints, most)[:0:most], until); err != nil {
+		if p.hints, err = timers.Due(roomToSort(p.hints, p.paged()), until); err != nil {
 			return err
 		}
 		hashes := resized(p.keyer.hashes, len(p.hints))
@@ -243,7 +221,7 @@ func (p *process[S, K, T, O]) fire(timers *state.Timers[K], until int64) (err er
 }
 
 func (p *process[S, K, T, O]) fireHints(timers *state.Timers[K], hashes []uint64, until int64) error {
-	for n, i := range p.backlog.order(hashes, p.paged()) {
+	for n, i := range p.backlog.pace.order(hashes, p.paged()) {
 		if n%state.WarmStep == 0 && !p.paged() {
 			timers.Warm(hashes[n:min(n+state.WarmStep, len(hashes))])
 			p.table.Warm(hashes[n:min(n+state.WarmStep, len(hashes))])
@@ -301,9 +279,7 @@ func (p *process[S, K, T, O]) fireKey(timers *state.Timers[K], until int64) erro
 
 func (p *process[S, K, T, O]) Flush() error {
 	t := p.c.task
-	if wait := p.backlog.linger(); wait > 0 {
-		t.WakeIn(wait)
-	} else if p.backlog.batch.Len() > 0 || p.c.event.Next() <= p.passed {
+	if p.backlog.pace.due(t) || p.backlog.batch.Len() == 0 && p.c.event.Next() <= p.passed {
 		if err := p.catchUp(); err != nil {
 			return err
 		}
@@ -322,9 +298,7 @@ func (p *process[S, K, T, O]) Checkpoint(ack *runtime.Ack) error {
 		return err
 	}
 	ack.Watermarks[p.Step] = p.passed
-	save := p.keyed.Checkpoint
-	if p.derived {
-		save = p.keyed.Settle
-	}
-	return cmp.Or(save(), p.c.event.Checkpoint(), p.c.clock.Checkpoint())
+	return cmp.Or(p.keyed.Checkpoint(), p.c.event.Checkpoint(), p.c.clock.Checkpoint())
 }
+
+func (p *process[S, K, T, O]) Report(r *report.Task) { p.hot.report(r) }

@@ -95,7 +95,8 @@ func TestTimersJoinsAndWhatWaits(t *testing.T) {
 		left := stream.KeyBy(stream.Filter(in, func(e event) bool { return e.N%2 == 1 }), event.key)
 		right := stream.KeyBy(stream.Map(stream.Filter(in, func(e event) bool { return e.N%2 == 0 }), event.key), strings.Clone)
 		pair := func(event, string) int { return 0 }
-		discard(stream.Join(left, right, "range", stream.Between(0, time.Minute), pair), "ranges")
+		discard(stream.Join(left, right, "range", stream.Between(-time.Second, 12*time.Second), pair), "ranges")
+		discard(stream.Join(left, right, "ever", stream.Global(), pair), "evers")
 		discard(stream.Join(left, right, "window", stream.Tumbling(10*time.Second), pair), "windows")
 		stream.Broadcast(in, "side", func(s *total, e event) error { s.Sum += e.N; return nil })
 		discard(stream.Chunk(stream.Filter(in, func(e event) bool { return e.N == 1 }), "chunk", 10, time.Hour), "chunks")
@@ -103,9 +104,10 @@ func TestTimersJoinsAndWhatWaits(t *testing.T) {
 	r.feed(events{{"a", 1, 1}, {"a", 2, 2}, {"b", 3, 3}, {"a", 20, 4}})
 	r.has("ordered", 2, 1, "{key:a,state:{Sum:3},timers:[01:01,01:02],clockTimers:[2200-01-01T00:00:00],expires:10:02}",
 		"{key:b,timers:[01:03]}", "{waiting:{time:00:20,record:{Key:a,At:20,N:4}}}")
-	r.has("range", 2, 1, "{key:a,state:{left:[{time:00:01,record:{Key:a,At:1,N:1}}],right:[{time:00:02,record:a}]},expires:01:02.000000001}",
-		"{key:b,state:{left:[{time:00:03,record:{Key:b,At:3,N:3}}],right:[]},expires:01:03.000000001}",
-		"{waiting:{time:00:20,record:a,input:right}}")
+	const b = "{key:b,state:{left:[{time:00:03,record:{Key:b,At:3,N:3}}],right:[]}}"
+	const a = "{key:a,state:{left:[{time:00:01,record:{Key:a,At:1,N:1}}],right:[{time:00:02,record:a},{time:00:20,record:a}]}}"
+	r.has("ever", 2, 0, a, b)
+	r.has("range", 2, 0, "{key:a,state:{left:[],right:[{time:00:20,record:a}]}}", b)
 	r.has("window", 1, 0, "{key:a,windows:[{start:00:20,end:00:30,value:{left:[],right:[{time:00:20,record:a}]}}]}")
 	r.has("side", 0, 1, "{state:{Sum:10}}")
 	r.has("chunk", 0, 1, "{waiting:{time:00:01,record:{Key:a,At:1,N:1}}}")

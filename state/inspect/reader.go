@@ -119,20 +119,24 @@ func named(schema *codec.Schema, text string) filter {
 
 // keys visits each key that has state.
 func (r *reader) keys(ctx context.Context, only filter, f visitor) error {
-	first := &r.step.Tables[0]
-	switch {
-	case first.Layout == graph.Entries:
+	visit := r.windowed
+	switch r.step.Tables[0].Layout {
+	case graph.Entries:
 		return r.inGroups(func(groups map[int64]bool) error { return r.keyed(ctx, groups, only, f) })
-	case first.Layout == graph.Panes && only != nil:
-		return r.windowed(ctx, only, f)
-	case first.Layout == graph.Panes:
-		// A pane's log has all of the task's keys, so each pass reads it whole and keeps a share.
-		// That makes passes costly, so they are larger.
-		passes := uint64(r.bytes/(4*passBytes) + 1)
-		for pass := range passes {
-			if err := r.windowed(ctx, func(key []byte) bool { return xxh3.Hash(key)%passes == pass }, f); err != nil {
-				return err
-			}
+	case graph.Records:
+		return nil
+	case graph.Archive:
+		visit = r.archived
+	}
+	if only != nil {
+		return visit(ctx, only, f)
+	}
+	// Each log has all of the task's keys, so each pass reads them whole and keeps a share.
+	// That makes passes costly, so they are larger.
+	passes := uint64(r.bytes/(4*passBytes) + 1)
+	for pass := range passes {
+		if err := visit(ctx, func(key []byte) bool { return xxh3.Hash(key)%passes == pass }, f); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -86,26 +86,20 @@ func renderRecord(t *graph.Table, value []byte) (Entry, error) {
 			record.Record, record.Input = e.B, "right"
 		}
 	}
-	if t.Name == "left" || t.Name == "right" {
-		record.Input = t.Name
-	}
 	return Entry{Waiting: &record}, err
 }
 
-// withTimes shows the engine's own state structs, of joins and count windows, as
-// lists of records.
+// withTimes shows the engine's own state struct, that of count windows, as a list of records.
 func withTimes(step *graph.Step, text json.RawMessage) (json.RawMessage, error) {
-	if step.Kind != "join" && step.Kind != "aggregate" {
+	if step.Kind != "aggregate" {
 		return text, nil
 	}
 	var s struct {
-		Seen                 int64
-		Left, Right, Records []timed
+		Seen    int64
+		Records []timed
 	}
 	if err := json.Unmarshal(text, &s); err != nil {
 		return nil, err
-	} else if step.Kind == "join" {
-		return marshal(map[string][]Record{"left": inOrder(s.Left), "right": inOrder(s.Right)})
 	}
 	return marshal(struct {
 		Seen    int64    `json:"seen"`
