@@ -11,9 +11,9 @@ type Pipe struct {
 	ready chan struct{}
 }
 
-// frameSize is where a frame takes no more messages, so that many large ones never
-// add up to more than gRPC can carry.
-const frameSize = 16 << 20
+// frameSize is the most that messages which share a frame may take. Larger frames would
+// save gRPC no work, and be out of the processor's cache by the time that they are read.
+const frameSize = 256 << 10
 
 // NewPipe returns an empty pipe.
 func NewPipe() *Pipe { return &Pipe{ready: make(chan struct{}, 1)} }
@@ -21,11 +21,13 @@ func NewPipe() *Pipe { return &Pipe{ready: make(chan struct{}, 1)} }
 // Write copies a message in two parts, and never blocks. No frame divides one.
 func (p *Pipe) Write(header, body []byte) {
 	p.mu.Lock()
-	if len(p.frame) >= frameSize {
+	n := len(header) + len(body)
+	if len(p.frame) > 0 && len(p.frame)+n > frameSize {
 		p.full, p.frame = append(p.full, p.frame), nil
 	}
-	if p.frame == nil {
-		p.frame = Buffer(len(header) + len(body))
+	if small := p.frame; len(small)+n > cap(small) {
+		p.frame = append(Buffer(len(small)+n), small...)
+		Recycle(small)
 	}
 	p.frame = append(append(p.frame, header...), body...)
 	p.mu.Unlock()

@@ -42,7 +42,11 @@ func remote(ctx context.Context) (out *Outlet, in *Inbox, carry func() error) {
 	in = newInbox(1)
 	receiver.From(0, Address{}, in)
 	return NewOutlet(ctx, []*Channel{sender.To(1, Address{})}, new(Stopwatch)), in, func() error {
-		return errors.Join(receiver.Receive(there.take()), sender.Receive(back.take()))
+		var err error
+		for frame := there.take(); frame != nil; frame = there.take() {
+			err = errors.Join(err, receiver.Receive(frame))
+		}
+		return errors.Join(err, sender.Receive(back.take()))
 	}
 }
 
@@ -128,7 +132,7 @@ func equal(a, b *Batch[string]) bool {
 
 func TestLargeMessagesDoNotAddUpInOneFrame(t *testing.T) {
 	pipe := NewPipe()
-	for _, size := range []int{1, frameSize, frameSize + 2, 3, 4} {
+	for _, size := range []int{1, frameSize - 1, frameSize + 2, 3, 300} {
 		pipe.Write(nil, make([]byte, size))
 	}
 	var sizes []int
@@ -136,7 +140,7 @@ func TestLargeMessagesDoNotAddUpInOneFrame(t *testing.T) {
 		<-pipe.ready
 		sizes = append(sizes, len(pipe.take()))
 	}
-	if !slices.Equal(sizes, []int{frameSize + 1, frameSize + 2, 7}) {
+	if !slices.Equal(sizes, []int{frameSize, frameSize + 2, 303}) {
 		t.Errorf("the frames have %v bytes", sizes)
 	}
 }
