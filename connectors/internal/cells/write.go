@@ -38,12 +38,24 @@ func (r *Row) Add(buf []byte, freeText bool) {
 	r.buf = buf
 }
 
+// A byte may break any row. A spreadsheet also splits at some, whatever the separator is.
+const breaks, splits = 1, 2
+
+var hazards = func() [256]byte {
+	hazards := [256]byte{'"': breaks, ';': splits, ',': splits}
+	for c := range ' ' {
+		hazards[c] = breaks
+	}
+	return hazards
+}()
+
 func (d Dialect) needsQuotes(cell []byte, freeText bool) bool {
+	var found byte
 	for _, c := range cell {
-		// A spreadsheet may split at a semicolon or comma whatever the separator is.
-		if c == byte(d) || c < ' ' || c == '"' || freeText && (c == ';' || c == ',') {
-			return true
-		}
+		found |= hazards[c]
+	}
+	if found&breaks != 0 || freeText && found&splits != 0 || bytes.IndexByte(cell, byte(d)) >= 0 {
+		return true
 	}
 	return len(cell) > 0 && (cell[0] == ' ' || cell[len(cell)-1] == ' ' || bytes.HasPrefix(cell, []byte("\uFEFF")))
 }
