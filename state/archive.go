@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/tideway/tideway/internal/graph"
@@ -29,8 +30,9 @@ type Archive[K comparable, V any] struct {
 	// Records before from have expired. None in memory is before oldest, none at all is
 	// after newest, and none in Badger after spilledTo.
 	from, oldest, newest, spilledTo int64
-	// shards is nil unless some records are in Badger.
+	// shards is nil unless some records are in Badger, and sample has the times of a few.
 	shards []layers
+	sample []int64
 	log    archiveLog
 
 	pager           pager
@@ -100,14 +102,18 @@ func (a *Archive[K, V]) Add(r *Record[K, V], hash uint64) {
 	}
 	a.rack.add(r, a.keyRank(hash)+uint32(a.terms.pane(r.At)))
 	a.oldest, a.newest = min(a.oldest, r.At), max(a.newest, r.At)
-	a.heap += int64(a.values.Shape.Heap(&r.Val) + a.keys.Shape.Heap(&r.Key))
+	a.heap += a.heapOf(r)
+}
+
+func (a *Archive[K, V]) heapOf(r *Record[K, V]) int64 {
+	return int64(a.values.Shape.Heap(&r.Val) + a.keys.Shape.Heap(&r.Key))
 }
 
 // sift drops from memory what has expired, and leaves room for half as many records again.
 func (a *Archive[K, V]) sift() {
-	if before := a.rack.len; a.oldest < a.from {
-		a.rack.sift(a.from, &a.swept, &a.log.from, &a.log.to)
-		a.heap, a.oldest = int64(float64(a.heap)*float64(a.rack.len)/float64(max(before, 1))), a.from
+	if a.oldest < a.from {
+		a.rack.sift(a.from, func(r *Record[K, V]) { a.heap = max(0, a.heap-a.heapOf(r)) }, &a.swept, &a.log.from, &a.log.to)
+		a.oldest = a.from
 	}
 	a.rack.relink(max(64, a.rack.len+a.rack.len/2))
 }
@@ -179,14 +185,9 @@ func (a *Archive[K, V]) Tidy() error {
 	} else if a.rack.len > 0 && a.rack.at(a.rack.len/4).Record.At < a.from {
 		a.sift()
 	}
-	if a.spilledTo < a.from {
-		for _, ls := range a.shards {
-			a.pager.drop(ls, 0)
-		}
-		a.shards = nil
-	}
+	err := a.tidyLayers()
 	a.account()
-	return a.space.fail(a.space.home.shelf.flush())
+	return a.space.fail(cmp.Or(err, a.space.home.shelf.flush()))
 }
 
 // forget empties the memory.

@@ -40,6 +40,9 @@ func (a *Archive[K, V]) Spill() error {
 	a.space.budget.spilling.Add(1)
 	defer a.space.budget.spilling.Add(-1)
 	err := cmp.Or(a.logNew(true), a.inOrder(0, 0, a.evict), a.space.home.shelf.flush())
+	for n := uint32(0); n < a.rack.len && a.terms.Keep > 0; n += volumeLen {
+		a.sample = append(a.sample, a.rack.at(n).Record.At)
+	}
 	a.spilledTo = a.newest
 	a.forget()
 	a.account()
@@ -61,6 +64,25 @@ func (a *Archive[K, V]) evict(shard int, numbers []uint32, order []int32) (err e
 		if err == nil && len(order) > 0 {
 			err = a.space.home.shelf.flush()
 		}
+	}
+	return err
+}
+
+// tidyLayers drops them if all their records have expired, and writes them again if most have.
+func (a *Archive[K, V]) tidyLayers() (err error) {
+	if a.spilledTo < a.from {
+		for _, ls := range a.shards {
+			a.pager.drop(ls, 0)
+		}
+		a.shards, a.sample = nil, nil
+	}
+	live := slices.DeleteFunc(slices.Clone(a.sample), func(at int64) bool { return at < a.from })
+	if 3*len(live) >= len(a.sample) {
+		return nil
+	}
+	a.sample = live
+	for i := 0; i < len(a.shards) && err == nil; i++ {
+		a.shards[i], err = a.pager.rewrite(a.shards[i], 0, page{}, a.takeUnexpired)
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 type note = Record[int, string]
@@ -85,6 +86,49 @@ func TestAnArchiveThatHasExpiredLeavesNothingBehind(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestARecordFarAheadKeepsNoOthersAlive(t *testing.T) {
+	explore(t, func(w *world[*Archive[int, string]]) {
+		w.open = func(h *Home) (*Archive[int, string], error) {
+			return NewArchive[int, string](h.Space(modelStep, "archive"), w.keys, Terms{Keep: 10, Range: 10}), nil
+		}
+		w.start(nil)
+		a, hash := w.of(1)
+		const records, size = 20_000, 100
+		for i := range int64(records) {
+			if a.Add(&note{Key: 1, Val: strings.Repeat("x", size), At: i}, hash); i == records/2 {
+				a.Add(&note{Key: 1, Val: "ahead", At: 1 << 50}, hash)
+			}
+		}
+		must(w, cmp.Or(a.Spill(), a.Checkpoint()))
+		w.spilled = a.space.home.shelf.bytes > records*size
+		a.Advance(2 * records)
+		must(w, a.Checkpoint())
+		_, uploads := a.space.home.Cut()
+		for _, up := range uploads {
+			must(w, up.Wait())
+		}
+		checkKey(w, 1, 1<<50, 1<<50, []note{{Key: 1, Val: "ahead", At: 1 << 50, Stamp: 1 << 50}})
+		if stored, logged := a.space.home.shelf.bytes, a.log.expire(0); stored > size || logged != 1 {
+			w.Errorf("it has %d bytes in Badger, and %d records in its logs", stored, logged)
+		}
+	})
+}
+
+func TestOneKeyAtRoundTimesSpreadsOverTheBuckets(t *testing.T) {
+	keys, err := KeysOf[int]()
+	must(t, err)
+	const records = 20_000
+	for _, step := range []time.Duration{time.Millisecond, time.Second, time.Minute, time.Hour} {
+		a := NewArchive[int, string](NewHome(Config{Budget: NewBudget(1 << 30), Parallelism: 1}).Space(modelStep, "archive"), keys, Terms{Keep: 1, Range: 1})
+		for i := range int64(records) {
+			a.Add(&note{At: i * int64(step)}, keys.Hash(0))
+		}
+		if used := len(slices.DeleteFunc(a.rack.heads, func(h head) bool { return h.newest == 0 })); used < records/4 {
+			t.Errorf("records %v apart use %d buckets", step, used)
+		}
+	}
 }
 
 // FuzzArchiveLog holds that a log which restores gives the records that the CLI would show.

@@ -31,6 +31,7 @@ type badgerValues struct {
 	touched atomic.Int64
 	// live counts the bytes of all values, and dead those deleted since the last compact.
 	live, dead atomic.Int64
+	deletions  atomic.Uint64
 }
 
 // Badger maps its files, so a full disk kills the process with no error to
@@ -40,9 +41,10 @@ const reserve, closingRoom = 4 * valueLogSize, valueLogSize
 
 const valueLogSize = 32 << 20
 
-// A value is written once and deleted once, so these are its only versions. If Badger chose
-// them, every read would wait for other tasks' writes, and search every level of the tree.
-const written, deleted = 1, 2
+// written is the version of every value, as none is written twice. If Badger chose it, each read
+// would wait for other tasks' writes, and search every level of the tree. Deletions have rising
+// versions, which Badger needs so that collecting does not bring their values back.
+const written = 1
 
 func newBadgerValues(dir string, log *badger.Logger) *badgerValues {
 	d := &badgerValues{dir: dir, log: log, closing: make(chan struct{})}
@@ -68,7 +70,7 @@ func (d *badgerValues) open() (*badger.DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open Badger in %s: %w", d.dir, err)
 	}
-	db.SetDiscardTs(deleted)
+	db.SetDiscardTs(math.MaxInt64)
 	d.opened.Store(true)
 	d.running.Go(func() { d.collect(db) })
 	return db, nil
@@ -146,7 +148,7 @@ func (d *badgerValues) write(writes []write, bytes int) error {
 	for _, w := range writes {
 		freed += w.freed
 		if w.data == nil {
-			err = batch.DeleteAt(diskKey(w.id), deleted)
+			err = batch.DeleteAt(diskKey(w.id), written+d.deletions.Add(1))
 		} else {
 			err = batch.SetEntryAt(badger.NewEntry(diskKey(w.id), w.data), written)
 		}

@@ -117,6 +117,11 @@ func (p *pager) add(ls layers, entries page, take taker) (layers, error) {
 		}
 		newer += ls[i].len
 	}
+	return p.rewrite(ls, from, entries, take)
+}
+
+// rewrite makes one layer of some entries and the layers from a depth on.
+func (p *pager) rewrite(ls layers, from int, entries page, take taker) (layers, error) {
 	shelf, merged := &p.space.home.shelf, layer{}
 	if err := p.merge(ls, from, entries, take, func(b *pageBuilder) (err error) {
 		ref := newPageRef(b.page)

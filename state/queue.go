@@ -45,7 +45,8 @@ type run[V any] struct {
 	items  []Timed[V]
 	next   int
 	blocks []runBlock
-	bytes  int64
+	// It takes so many bytes in memory, and its average value took each.
+	bytes, each int64
 	// A run is logged once and spilled once.
 	logged, spilled bool
 }
@@ -92,14 +93,16 @@ func (q *Queue[V]) Next() int64 {
 	return min(q.freshFrom, q.runs[0].head)
 }
 
-// Pop moves values up to and including a time to dst, until it is full.
+// Pop moves values up to and including a time to dst, until it is full or they take a good
+// part of the queue's memory.
 func (q *Queue[V]) Pop(dst []Timed[V], until int64) ([]Timed[V], error) {
 	if q.freshFrom <= until {
 		q.seal()
 	}
-	for len(dst) < cap(dst) && len(q.runs) > 0 && q.runs[0].head <= until {
+	const least = 1 << 20
+	for room := max(least, q.space.share()/3); room > 0 && len(dst) < cap(dst) && len(q.runs) > 0 && q.runs[0].head <= until; {
 		r := q.runs[0]
-		if r.next == len(r.items) {
+		if room -= r.each; r.next == len(r.items) {
 			if err := q.refill(r); err != nil {
 				return dst, q.space.fail(err)
 			}
@@ -130,6 +133,7 @@ func (q *Queue[V]) seal() *run[V] {
 	q.spare = nil
 	q.lastRun++
 	*r = run[V]{id: q.lastRun, head: q.freshFrom, items: slices.Grow(r.items[:0], len(q.fresh)), bytes: q.freshBytes}
+	r.each = r.bytes / int64(len(q.fresh))
 	for i := range q.fresh {
 		q.sorter.Add(radix.Signed(q.fresh[i].At))
 	}

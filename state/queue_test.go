@@ -52,6 +52,21 @@ func TestAQueueGivesEachKeysValuesByTimeAndThenByArrival(t *testing.T) {
 	})
 }
 
+func TestAQueueGivesLargeValuesBackAFewAtATime(t *testing.T) {
+	disk := NewDisk(t.TempDir())
+	defer func() { must(t, disk.Close()) }()
+	const budget, size = 4 << 20, 100 << 10
+	q := NewQueue[[]byte](NewHome(Config{Budget: NewBudget(budget), Disk: disk, Parallelism: 1}).Space(modelStep, "queue"))
+	for range 200 {
+		q.Push(0, make([]byte, size))
+		must(t, q.Settle())
+	}
+	some, err := q.Pop(make([]Timed[[]byte], 0, 200), 0)
+	if must(t, err); len(some) == 0 || len(some)*size > budget {
+		t.Errorf("it gave %d values", len(some))
+	}
+}
+
 type alarm struct {
 	key    int
 	at     int64

@@ -35,7 +35,10 @@ func headBits(rank uint32) uint32 {
 	return 1<<(h>>27) | 1<<(h>>22&31)
 }
 
-func (k *rack[K, V]) bucket(rank uint32) *head { return &k.heads[rank&uint32(len(k.heads)-1)] }
+// bucket keeps neighbouring ranks together, and parts those that differ by a round number.
+func (k *rack[K, V]) bucket(rank uint32) *head {
+	return &k.heads[(rank+rank>>8+rank>>16)&uint32(len(k.heads)-1)]
+}
 
 // newest returns where a rank's chain starts, or zero.
 func (k *rack[K, V]) newest(rank uint32) uint32 {
@@ -71,9 +74,9 @@ func (k *rack[K, V]) link(f *filed[K, V], number uint32) {
 	f.earlier, h.newest, h.filter = h.newest, number, h.filter|headBits(f.rank)
 }
 
-// sift keeps the records at or after a time, and moves some marks along with them. The
-// chains are then broken, until relink.
-func (k *rack[K, V]) sift(from int64, marks ...*uint32) {
+// sift keeps the records at or after a time, moves some marks along with them, and calls
+// dropped with the others. The chains are then broken, until relink.
+func (k *rack[K, V]) sift(from int64, dropped func(*Record[K, V]), marks ...*uint32) {
 	var kept uint32
 	for n := range k.len + 1 {
 		for _, mark := range marks {
@@ -81,9 +84,13 @@ func (k *rack[K, V]) sift(from int64, marks ...*uint32) {
 				*mark = kept
 			}
 		}
-		if n < k.len && k.at(n).Record.At >= from {
-			*k.at(kept) = *k.at(n)
+		if n == k.len {
+			break
+		} else if f := k.at(n); f.Record.At >= from {
+			*k.at(kept) = *f
 			kept++
+		} else {
+			dropped(&f.Record)
 		}
 	}
 	k.cut(kept)

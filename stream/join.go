@@ -97,6 +97,8 @@ func keptJoin[K comparable, A, B, O any](n *plan.Node, a Keyed[K, A], b Keyed[K,
 	var deadline operator.Deadline
 	if spec.Ranged {
 		deadline = operator.Strict
+	} else if spec.Pairing.Left {
+		deadline = operator.Lenient // Once it has said what had no match, none may come.
 	}
 	a.send(n, deadline, byKey(left, a.in.node, spec.A))
 	b.send(n, deadline, byKey(right, b.in.node, spec.B))

@@ -179,6 +179,10 @@ func (j *keptJoin[K, A, B, O]) release(until int64) (err error) {
 				return err
 			}
 		}
+		clear(j.due)
+		if err := cmp.Or(j.out.flush(), j.out.task.Ctx.Err()); err != nil {
+			return err
+		}
 	}
 	return nil
 }

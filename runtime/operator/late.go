@@ -15,6 +15,9 @@ type Deadline func(at int64) int64
 // Strict is the deadline of steps that need their records in order.
 func Strict(at int64) int64 { return at + 1 }
 
+// Lenient is the deadline of steps that take any record until the job is drained.
+func Lenient(int64) int64 { return watermark.End }
+
 // Late takes a step's late records out of its input, before any shuffle, by their
 // stamps alone. They go to late or, if that is nil, become dead letters.
 func Late[T any](t *runtime.Task, step string, deadline Deadline, out, late runtime.Output[T]) runtime.Output[T] {

@@ -328,6 +328,28 @@ func TestOneKeyInManySmallWindows(t *testing.T) {
 	same(t, out.rows(), want)
 }
 
+func TestNothingJoinsALeftJoinThatHasBeenDrained(t *testing.T) {
+	t.Parallel()
+	r, out := newRig(t), new(table[int])
+	join := func(rights ...int) func(*stream.Job) {
+		return func(job *stream.Job) {
+			left, right := stream.Read(job, "left", finite([]int{1, 2})), stream.Read(job, "right", finite([]int{2}))
+			if len(rights) > 0 {
+				right = stream.Union(right, stream.Read(job, "added", finite(rights)))
+			}
+			job.TolerateDeadLetters(1)
+			stream.Write(stream.LeftJoin(stream.KeyBy(left, itself[int]), stream.KeyBy(right, itself[int]), "join", stream.Global(),
+				func(a, b int, _ bool) int { return 10*a + b }), "out", out.sink(exactlyOnce))
+		}
+	}
+	must(t, r.start(settings{}, join()).wait())
+	must(t, r.start(settings{}, join(1)).wait())
+	same(t, out.rows(), []int{10, 22})
+	if dead := letters(t, r.storage()); len(dead) != 1 || dead[0].Record != "1" {
+		t.Errorf("the dead letters are %+v", dead)
+	}
+}
+
 func TestASelfJoinReportsALateRecordOnceForEachSide(t *testing.T) {
 	t.Parallel()
 	pairs, late := new(table[int]), new(table[int])
