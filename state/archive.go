@@ -86,10 +86,12 @@ func DescribeArchive[K comparable, V any](name string, keys Keys[K], terms Terms
 
 // NewArchive returns an empty archive. V must be a Type.
 func NewArchive[K comparable, V any](space *Space, keys Keys[K], terms Terms) *Archive[K, V] {
-	return &Archive[K, V]{
-		space: space, keys: keys, values: own[V](), terms: terms, pager: pager{space: space}, log: archiveLog{space: space},
+	a := &Archive[K, V]{
+		space: space, keys: keys, values: own[V](), terms: terms, log: archiveLog{space: space},
 		from: math.MinInt64, oldest: math.MaxInt64, newest: math.MinInt64,
 	}
+	a.pager = pager{space: space, keptFrom: &a.from}
+	return a
 }
 
 // Advance lets records expire. They leave memory as others come, or at Tidy.

@@ -99,7 +99,7 @@ func (a *Archive[K, V]) Checkpoint() error {
 	a.log.from = 0
 	a.log.restart()
 	for _, ls := range a.shards {
-		if err := a.pager.merge(ls, 0, page{}, a.takeUnexpired, func(b *pageBuilder) error {
+		if err := a.pager.merge(ls, 0, page{}, func(b *pageBuilder) error {
 			a.log.append(b.entries, b.len(), a.spilledTo)
 			return nil
 		}); err != nil {

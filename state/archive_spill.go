@@ -3,7 +3,6 @@ package state
 import (
 	"bytes"
 	"cmp"
-	"math"
 	"slices"
 )
 
@@ -59,7 +58,7 @@ func (a *Archive[K, V]) evict(shard int, numbers []uint32, order []int32) (err e
 			a.evicted.end(r.rank)
 		}
 		if err == nil {
-			a.shards[shard], err = a.pager.add(a.shards[shard], a.evicted.page, a.takeUnexpired)
+			a.shards[shard], err = a.pager.add(a.shards[shard], a.evicted.page)
 		}
 		if err == nil && len(order) > 0 {
 			err = a.space.home.shelf.flush()
@@ -82,7 +81,7 @@ func (a *Archive[K, V]) tidyLayers() (err error) {
 	}
 	a.sample = live
 	for i := 0; i < len(a.shards) && err == nil; i++ {
-		a.shards[i], err = a.pager.rewrite(a.shards[i], 0, page{}, a.takeUnexpired)
+		a.shards[i], err = a.pager.rewrite(a.shards[i], 0, page{})
 	}
 	return err
 }
@@ -125,14 +124,6 @@ func (a *Archive[K, V]) inOrder(from uint32, offset int64, f func(shard int, num
 		}
 	}
 	return nil
-}
-
-// takeUnexpired takes one entry at a time, so a key's records may fill any number of pages.
-func (a *Archive[K, V]) takeUnexpired(p *pager, c *cursor, _ bool) {
-	if entry := c.entry(c.next); a.from == math.MinInt64 || timeOf(entry) >= a.from {
-		p.keep(entry, c)
-	}
-	c.next++
 }
 
 // Unswept calls f with the records in memory that were added since it was last called, and

@@ -73,7 +73,7 @@ func FuzzPages(f *testing.F) {
 				b.end(rankOf(key))
 			}
 			var err error
-			all, err = p.add(all, b.page, takeNewest)
+			all, err = p.add(all, b.page)
 			must(t, errors.Join(err, p.space.home.shelf.flush()))
 			clear(fresh)
 		}

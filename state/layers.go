@@ -1,11 +1,8 @@
 package state
 
 import (
-	"bytes"
 	"slices"
 	"sort"
-
-	"github.com/tinylib/msgp/msgp"
 )
 
 // Layers are what a key group of a table, or a shard of an archive, has spilled, oldest first.
@@ -60,10 +57,13 @@ func (ls layers) mayHave(r uint32) bool {
 type pager struct {
 	space *Space
 	// last has the page that was last read at each depth.
-	last    []readPage
-	cursors []cursor
-	same    [][]byte // the entries of one rank that takeNewest has met
-	out     pageBuilder
+	last []readPage
+	// keptFrom is nil for a table. For an archive, merging drops the records before that time.
+	keptFrom *int64
+	cursors  []cursor
+	heads    []uint64
+	same     [][]byte // the entries of one rank that a table's merge has met
+	out      pageBuilder
 }
 
 type readPage struct {
@@ -109,7 +109,7 @@ func (p *pager) find(ls layers, r uint32, key []byte) ([]byte, error) {
 }
 
 // add puts entries on top of some layers. The shelf must be flushed before they are read.
-func (p *pager) add(ls layers, entries page, take taker) (layers, error) {
+func (p *pager) add(ls layers, entries page) (layers, error) {
 	from := len(ls)
 	for i, newer := len(ls)-1, entries.len(); i >= 0; i-- {
 		if 3*ls[i].len <= newer {
@@ -117,13 +117,13 @@ func (p *pager) add(ls layers, entries page, take taker) (layers, error) {
 		}
 		newer += ls[i].len
 	}
-	return p.rewrite(ls, from, entries, take)
+	return p.rewrite(ls, from, entries)
 }
 
 // rewrite makes one layer of some entries and the layers from a depth on.
-func (p *pager) rewrite(ls layers, from int, entries page, take taker) (layers, error) {
+func (p *pager) rewrite(ls layers, from int, entries page) (layers, error) {
 	shelf, merged := &p.space.home.shelf, layer{}
-	if err := p.merge(ls, from, entries, take, func(b *pageBuilder) (err error) {
+	if err := p.merge(ls, from, entries, func(b *pageBuilder) (err error) {
 		ref := newPageRef(b.page)
 		merged.len += b.len()
 		ref.at, err = shelf.put(b.bytes())
@@ -148,90 +148,4 @@ func (p *pager) drop(ls layers, from int) layers {
 		}
 	}
 	return slices.Delete(ls, from, len(ls))
-}
-
-// A cursor goes through a layer.
-type cursor struct {
-	page
-	next, depth int
-	rest        []pageRef
-	// head is the rank of entry next, or else spent.
-	head uint64
-}
-
-const spent = 1 << 32
-
-// A taker moves a merge past one or more entries of the least rank, and keeps those that are
-// still needed. It gets the newest cursor that is at that rank, and whether every layer
-// is being merged. What it keeps in one call stays in one page.
-type taker func(p *pager, least *cursor, all bool)
-
-func (p *pager) keep(entry []byte, of *cursor) {
-	p.out.entries = append(p.out.entries, entry...)
-	p.out.end(uint32(of.head))
-}
-
-// merge calls f with pages of what take keeps, of some entries and the layers from a depth on.
-func (p *pager) merge(ls layers, from int, newest page, take taker, f func(*pageBuilder) error) (err error) {
-	p.cursors = append(p.cursors[:0], cursor{page: newest})
-	for depth := len(ls) - 1; depth >= from; depth-- {
-		p.cursors = append(p.cursors, cursor{depth: depth, rest: ls[depth].pages})
-	}
-	for p.out.reset(); err == nil; {
-		least := &p.cursors[0]
-		for i := range p.cursors {
-			c := &p.cursors[i]
-			if c.next < c.len() {
-				c.head = uint64(c.rank(c.next))
-			} else if err := p.turn(c); err != nil {
-				return err
-			}
-			if c.head < least.head {
-				least = c
-			}
-		}
-		if p.out.len() > 0 && (least.head == spent || len(p.out.entries)+len(p.out.index) >= pageSize) {
-			err = f(&p.out)
-			p.out.reset()
-		}
-		if least.head == spent {
-			break
-		}
-		take(p, least, from == 0)
-	}
-	return err
-}
-
-// turn moves a cursor to its layer's next page, or marks it spent.
-func (p *pager) turn(c *cursor) (err error) {
-	if c.head = spent; len(c.rest) > 0 {
-		c.page, err = p.read(c.depth, &c.rest[0])
-		c.next, c.head, c.rest = 0, uint64(c.rest[0].from), c.rest[1:]
-	}
-	return err
-}
-
-// takeNewest takes all of a table's entries of one rank, and keeps each key's newest,
-// unless it is dead and has nothing left to hide.
-func takeNewest(p *pager, least *cursor, all bool) {
-	r := least.head
-	p.same = p.same[:0]
-	for i := range p.cursors {
-		for c := &p.cursors[i]; c.head == r && c.next < c.len() && c.rank(c.next) == uint32(r); c.next++ {
-			entry := c.entry(c.next)
-			if len(p.same) > 0 && hidden(entry, p.same) {
-				continue
-			}
-			if p.same = append(p.same, entry); !all || entry[0] != markDead {
-				p.keep(entry, c)
-			}
-		}
-	}
-}
-
-// hidden reports whether one of some newer entries has an entry's key.
-func hidden(entry []byte, newer [][]byte) bool {
-	value, _ := msgp.Skip(entry[1:]) // The table encoded it.
-	key := entry[1 : len(entry)-len(value)]
-	return slices.ContainsFunc(newer, func(other []byte) bool { return bytes.HasPrefix(other[1:], key) })
 }

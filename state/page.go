@@ -43,7 +43,9 @@ func (p page) seek(r uint32) int {
 	// Ranks are spread evenly, so a guess is near.
 	first, last := p.rank(0), p.rank(p.len()-1)
 	i := int(uint64(min(max(r, first), last)-first) * uint64(p.len()) / (uint64(last-first) + 1))
-	for i > 0 && p.rank(i-1) >= r {
+	// What it misses by, in ranks, tells how far off it is.
+	i += int((int64(r) - int64(p.rank(i))) * int64(p.len()) / (int64(last-first) + 1))
+	for i = min(max(i, 0), p.len()); i > 0 && p.rank(i-1) >= r; {
 		i--
 	}
 	for i < p.len() && p.rank(i) < r {

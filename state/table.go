@@ -53,6 +53,7 @@ type group[K comparable, V any] struct {
 	layers      layers
 	live, dead  int // keys with a value, here or in pages; entries that could go
 	logged      int
+	evicted     int // entries, the last time, which are likely to be as many again
 	bytes, heap int64
 }
 
@@ -92,6 +93,9 @@ func (t *Table[K, V]) Paged() bool { return t.paged }
 
 // Share returns the memory that the table can count on.
 func (t *Table[K, V]) Share() int64 { return t.space.share() }
+
+// Lend gives some of that memory to the table's user, for good.
+func (t *Table[K, V]) Lend(bytes int64) { t.space.add(bytes) }
 
 func (t *Table[K, V]) group(hash uint64) *group[K, V] { return &t.groups[keygroup.Of(hash)-t.first] }
 
@@ -168,6 +172,9 @@ func (t *Table[K, V]) find(key K, hash uint64) (*group[K, V], int32) {
 
 func (t *Table[K, V]) add(g *group[K, V], key K, hash uint64) int32 {
 	before := cap(g.Entries)
+	if before == 0 && g.evicted > 0 && !t.space.over() {
+		g.resize(max(leastSlots, 1<<bits.Len(uint(2*g.evicted))))
+	}
 	n := g.Add(key, hash)
 	if cap(g.Entries) != before {
 		t.resized(g)

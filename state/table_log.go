@@ -98,7 +98,7 @@ func (t *Table[K, V]) logAll(i int) error {
 	g := &t.groups[i]
 	t.space.drop(int64(t.first + i))
 	g.logged, g.rewrite = 0, false
-	if err := t.pager.merge(g.layers, 0, page{}, takeNewest, func(b *pageBuilder) error {
+	if err := t.pager.merge(g.layers, 0, page{}, func(b *pageBuilder) error {
 		t.space.append(int64(t.first+i), b.entries)
 		g.logged += b.len()
 		return nil

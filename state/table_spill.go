@@ -64,9 +64,10 @@ func (t *Table[K, V]) evict(i int) (err error) {
 		}
 		t.evicted.end(rank(e.Hash))
 	}
-	if g.layers, err = t.pager.add(g.layers, t.evicted.page, takeNewest); err != nil {
+	if g.layers, err = t.pager.add(g.layers, t.evicted.page); err != nil {
 		return err
 	}
+	g.evicted = len(g.Entries)
 	g.Index, g.dirty, g.dead, g.heap, g.edits = Index[K, V]{}, nil, 0, 0, 0
 	t.resized(g)
 	t.paged = true

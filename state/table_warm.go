@@ -9,7 +9,8 @@ const WarmStep = 256
 // dozens of misses overlap.
 func (t *Table[K, V]) Warm(hashes []uint64) {
 	const fitsCache = 8 << 10
-	if t.live < fitsCache {
+	// Once it is paged, keys come in order of hash, and their entries are few and near.
+	if t.live < fitsCache || t.paged {
 		return
 	}
 	var (

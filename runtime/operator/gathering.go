@@ -12,37 +12,51 @@ import (
 // together, in order of hash, the more share each page that it reads. But results and
 // barriers wait for them, so it gathers only while input keeps coming, and no more than
 // take about a second.
+//
+// Back-pressure also pauses its input while another task drains. Were it to drain at each
+// pause, the two would take turns for ever, with what few records their channels hold. So it
+// sits a pause out, unless it is half done, and then drains along with the other.
 type gathering struct {
-	records     int
+	records int
+	// done is how near it is to having enough, up to 1.
+	done        float64
 	first, last time.Time
-	// The last drain took so long, and at its pace most records would take a second.
+	// pause is the longest gap in its input, which does not count as time spent.
+	pause time.Duration
+	// A drain has lately taken so long, and one of most records would take a second.
 	took time.Duration
-	most int
+	most float64
 
 	all    counting
 	sorter radix.Sorter
 }
 
-// add counts some more records, and reports whether there are enough.
-func (g *gathering) add(n int) bool {
+// add counts some more records, which bring it to a share of its room, and reports whether
+// there are enough.
+func (g *gathering) add(n int, full float64) bool {
+	const longest = 100 * time.Millisecond
 	if n == 0 {
 		return false
 	}
-	if g.last = time.Now(); g.records == 0 {
-		g.first = g.last
+	now := time.Now()
+	if g.records == 0 {
+		g.first, g.last, g.pause = now, now, 0
 	}
-	g.records += n
-	return g.records >= g.most
+	g.records, g.last, g.pause = g.records+n, now, max(g.pause, now.Sub(g.last))
+	g.done = max(full, float64(g.records)/g.most, float64(now.Sub(g.first)-g.pause)/float64(max(longest, g.took/2)))
+	return g.done >= 1
 }
 
-// due reports whether it has waited long enough, or else has the task wake when it will have.
-// A step with costly drains waits longer, but for only half as long as the last one took.
+// due reports whether input has paused for long enough, or else has the task wake when it will have.
 func (g *gathering) due(t *runtime.Task) bool {
-	const quiet, longest = 2 * time.Millisecond, 100 * time.Millisecond
 	if g.records == 0 {
 		return false
 	}
-	wait := min(max(quiet, g.took/2)-time.Since(g.last), max(longest, g.took/2)-time.Since(g.first))
+	patience := 2 * time.Millisecond
+	if g.done < 0.5 {
+		patience = max(patience, g.took*3/2)
+	}
+	wait := patience - time.Since(g.last)
 	if wait > 0 {
 		t.WakeIn(wait)
 	}
@@ -56,8 +70,9 @@ func (g *gathering) drain(f func() error) error {
 	}
 	began := time.Now()
 	err := f()
-	g.took = max(time.Since(began), time.Microsecond)
-	g.records, g.most = 0, int(float64(g.records)/g.took.Seconds())
+	// A barrier may cut one short, so the one before still counts for something.
+	took := max(time.Since(began), time.Microsecond)
+	g.records, g.took, g.most = 0, max(took, g.took/2), max(float64(g.records)/took.Seconds(), g.most*3/4)
 	return err
 }
 

@@ -116,7 +116,7 @@ func (j *keptJoin[K, A, B, O]) Restore() error {
 // settle passes the output on, sweeps if that is due, and spills if it must.
 func (j *keptJoin[K, A, B, O]) settle(unswept int) error {
 	left, right := j.a.own, j.b.own
-	enough, over := j.unswept.add(unswept), cmp.Or(left.Over(), right.Over())
+	enough, over := j.unswept.add(unswept, 0), cmp.Or(left.Over(), right.Over())
 	if err := cmp.Or(j.out.flush(), j.lonely.Settle()); err != nil || !enough && !over {
 		return err
 	} else if err := j.catchUp(); err != nil || !over {

@@ -82,10 +82,16 @@ func (p *process[S, K, T, O]) Push(b *shuffle.Batch[T]) error {
 	if !p.paged() {
 		return p.handle(b)
 	}
-	if !p.backlog.add(b, p.table.Share()/3) {
-		return nil
+	b, _, hashes, err := p.keyer.keys(b)
+	if err != nil || b.Len() == 0 {
+		return err
 	}
-	return p.catchUp()
+	before := p.backlog.peak
+	enough := p.backlog.add(b, hashes, p.c.task.Parallelism, p.table.Share()/2)
+	if p.table.Lend(p.backlog.peak - before); enough {
+		return p.catchUp()
+	}
+	return p.table.Settle()
 }
 
 func (p *process[S, K, T, O]) paged() bool { return p.table.Paged() || p.c.event.Paged() }
@@ -183,7 +189,7 @@ func (p *process[S, K, T, O]) settle() error {
 }
 
 func (p *process[S, K, T, O]) Advance(w int64) error {
-	if p.input = w; p.backlog.batch.Len() > 0 {
+	if p.input = w; p.backlog.pace.records > 0 {
 		return nil
 	}
 	until := max(w, p.passed)
@@ -279,7 +285,7 @@ func (p *process[S, K, T, O]) fireKey(timers *state.Timers[K], until int64) erro
 
 func (p *process[S, K, T, O]) Flush() error {
 	t := p.c.task
-	if p.backlog.pace.due(t) || p.backlog.batch.Len() == 0 && p.c.event.Next() <= p.passed {
+	if p.backlog.pace.due(t) || p.backlog.pace.records == 0 && p.c.event.Next() <= p.passed {
 		if err := p.catchUp(); err != nil {
 			return err
 		}
