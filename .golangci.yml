@@ -30,12 +30,13 @@ linters:
         # Contracts and small tools.
         leaves:
           list-mode: lax
-          files: ["${base-path}/internal/{blob,codec,graph,keygroup,logs,radix,report,secret}/**", "${base-path}/stream/driver/**", "!$test"]
+          files: ["${base-path}/internal/{blob,codec,graph,keygroup,logs,pause,radix,report,secret}/**", "${base-path}/stream/driver/**", "!$test"]
           deny: &module
             - pkg: github.com/tideway/tideway/
               desc: a package imports only from the layers below its own
           allow:
             - github.com/tideway/tideway/internal/codec
+            - github.com/tideway/tideway/stream/driver
         # What is stored and sent.
         formats:
           list-mode: lax
@@ -53,6 +54,7 @@ linters:
           files: ["${base-path}/internal/monitor/**", "!$test"]
           deny: *module
           allow:
+            - github.com/tideway/tideway/internal/pause
             - github.com/tideway/tideway/internal/graph
             - github.com/tideway/tideway/internal/report
             - github.com/tideway/tideway/internal/wire
@@ -89,6 +91,7 @@ linters:
           files: ["${base-path}/runtime/{aggregate,spool,watermark,window}/**", "!$test"]
           deny: *module
           allow:
+            - github.com/tideway/tideway/internal/pause
             - github.com/tideway/tideway/internal/blob
             - github.com/tideway/tideway/internal/codec
             - github.com/tideway/tideway/internal/graph
@@ -106,6 +109,7 @@ linters:
           files: ["${base-path}/runtime/*.go", "${base-path}/runtime/{lead,operator,plan}/**", "!$test"]
           deny: *module
           allow:
+            - github.com/tideway/tideway/internal/pause
             - github.com/tideway/tideway/internal/blob
             - github.com/tideway/tideway/internal/codec
             - github.com/tideway/tideway/internal/graph
@@ -128,6 +132,7 @@ linters:
           files: ["${base-path}/runtime/process/**", "${base-path}/state/inspect/**", "${base-path}/stream/*.go", "!$test"]
           deny: *module
           allow:
+            - github.com/tideway/tideway/internal/pause
             - github.com/tideway/tideway/internal/blob
             - github.com/tideway/tideway/internal/codec
             - github.com/tideway/tideway/internal/graph

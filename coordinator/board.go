@@ -8,6 +8,7 @@ import (
 	"github.com/tideway/tideway/coordinator/machine"
 	"github.com/tideway/tideway/internal/client"
 	"github.com/tideway/tideway/internal/monitor"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/wire"
 )
 
@@ -37,7 +38,7 @@ func (r reads) Record(job string) (*wire.Job, error) { return r.record(job) }
 
 // keepHistory feeds the dashboard's charts.
 func (l *leader) keepHistory() {
-	for wire.Pause(l.scope, dashboard.Interval) {
+	for pause.For(l.scope, dashboard.Interval) {
 		var reports []*wire.Process
 		if l.view(func(m *machine.Cluster) error { reports = m.Reports(); return nil }) == nil {
 			l.board.Note(time.Now(), reports)

@@ -10,7 +10,7 @@ import (
 	"github.com/tideway/tideway/coordinator/machine"
 	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/node"
-	"github.com/tideway/tideway/internal/wire"
+	"github.com/tideway/tideway/internal/pause"
 )
 
 // binaryGrace is how long a binary stays after the last job or offer that named it.
@@ -18,7 +18,7 @@ const binaryGrace = time.Hour
 
 // keepHouse deletes what no job needs any more.
 func (l *leader) keepHouse() {
-	for wire.Pause(l.scope, 5*time.Minute) {
+	for pause.For(l.scope, 5*time.Minute) {
 		if err := l.sweep(time.Now()); err != nil && l.scope.Err() == nil {
 			l.Log.Warn("cannot clean up the cluster's storage", "error", err)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/tideway/tideway/coordinator/machine"
 	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/node"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/secret"
 	"github.com/tideway/tideway/internal/wire"
 )
@@ -83,7 +84,7 @@ func (c *coordinator) lead(scope context.Context) error {
 	defer l.tasks.Wait()
 	defer end()
 	if c.raft.Barrier(0).Error() != nil || c.raft.CurrentTerm() != l.term {
-		wire.Pause(scope, 10*time.Millisecond) // Raft refuses at once while it hands over.
+		pause.For(scope, 10*time.Millisecond) // Raft refuses at once while it hands over.
 		return errDeposed
 	}
 	if err := c.ledger.failure(); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/tideway/tideway/internal/client"
 	"github.com/tideway/tideway/internal/gossip"
 	"github.com/tideway/tideway/internal/node"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/wire"
 )
 
@@ -43,7 +44,7 @@ func (c *coordinator) enrol(ctx context.Context, expect int) error {
 		if err := c.apply(ctx, expect); err != nil && !errors.Is(err, client.ErrUnreachable) {
 			return err
 		}
-		if !wire.Pause(ctx, 20*time.Millisecond) {
+		if !pause.For(ctx, 20*time.Millisecond) {
 			return nil
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/secret"
 	"github.com/tideway/tideway/internal/wire"
 )
@@ -63,7 +64,7 @@ func (c *coordinator) route(ctx context.Context, request any, info *grpc.UnarySe
 			}
 			return reply, err
 		}
-		if !wire.Pause(ctx, 5*time.Millisecond) {
+		if !pause.For(ctx, 5*time.Millisecond) {
 			break
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tideway/tideway/coordinator/machine"
 	"github.com/tideway/tideway/internal/gossip"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/wire"
 )
 
@@ -51,7 +52,7 @@ func (l *leader) call(w gossip.Member) {
 	conn, err := wire.Dial(w.Address, l.Secret.TLS())
 	if err != nil {
 		l.Log.Warn("cannot call a worker", "name", w.Name, "error", err)
-		wire.Pause(l.scope, time.Minute)
+		pause.For(l.scope, time.Minute)
 		return
 	}
 	defer func() { _ = conn.Close() }()
@@ -67,7 +68,7 @@ func (l *leader) call(w gossip.Member) {
 			l.Log.Warn("out of touch with a worker", "name", w.Name, "address", w.Address, "error", status.Convert(err).Message())
 			tries = 1
 		}
-		if !wire.Pause(l.scope, min(time.Duration(tries)*100*time.Millisecond, time.Second)) || !l.Gossip.Alive(w.ID) {
+		if !pause.For(l.scope, min(time.Duration(tries)*100*time.Millisecond, time.Second)) || !l.Gossip.Alive(w.ID) {
 			return
 		}
 	}
@@ -109,7 +110,7 @@ func (l *leader) converse(w gossip.Member, s *session) (last *wire.Update, err e
 // session by itself. Gossip alone is not believed, since it also gives up on a
 // machine that is only overloaded.
 func (l *leader) watch(ctx context.Context, w gossip.Member, s *session) error {
-	for wire.Pause(ctx, 250*time.Millisecond) {
+	for pause.For(ctx, 250*time.Millisecond) {
 		if l.Gossip.Alive(w.ID) {
 			continue
 		}

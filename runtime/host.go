@@ -10,6 +10,7 @@ import (
 	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/graph"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/segment"
 	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/runtime/watermark"
@@ -198,8 +199,8 @@ func (h *Host) watch() error {
 	}
 	before, last := make([]shares, len(h.tasks)), time.Now()
 	for {
-		if err := spool.Sleep(h.ctx, statusInterval); err != nil {
-			return err
+		if !pause.For(h.ctx, statusInterval) {
+			return context.Cause(h.ctx)
 		}
 		status, elapsed := &Status{Process: h.Self}, time.Since(last).Seconds()
 		if last = time.Now(); h.Origin != nil {

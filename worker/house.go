@@ -6,12 +6,12 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/tideway/tideway/internal/wire"
+	"github.com/tideway/tideway/internal/pause"
 )
 
 // keepHouse deletes old binaries and logs.
 func (w *worker) keepHouse() {
-	for ok := true; ok; ok = wire.Pause(w.life, 10*time.Minute) {
+	for ok := true; ok; ok = pause.For(w.life, 10*time.Minute) {
 		if err := errors.Join(w.binaries.sweep(time.Now()), removeOlder(string(w.logs), time.Now().Add(-logRetention))); err != nil {
 			w.Log.Warn("cannot clean up the data folder", "error", err)
 		}

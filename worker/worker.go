@@ -19,6 +19,7 @@ import (
 	"github.com/tideway/tideway/internal/blob"
 	"github.com/tideway/tideway/internal/monitor"
 	"github.com/tideway/tideway/internal/node"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/wire"
 )
 
@@ -128,7 +129,7 @@ func (w *worker) leave(stop context.Context) {
 	w.change(func() { w.leaving = true })
 	for began, led := time.Now(), time.Now(); time.Since(began) < handOverPatience && time.Since(led) < leaderPatience; {
 		lonely, idle := w.state()
-		if idle || !wire.Pause(w.life, 10*time.Millisecond) {
+		if idle || !pause.For(w.life, 10*time.Millisecond) {
 			return
 		}
 		if !lonely {

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/tideway/tideway/internal/devcluster"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/wire"
 )
 
@@ -157,7 +158,7 @@ func (b *bench) round(ctx context.Context, dir string) error {
 // The pause is uneven, so that an operation falls anywhere between two checkpoints.
 func (b *bench) settle(ctx context.Context) (*wire.Job, error) {
 	j, err := b.until(ctx, func(j *wire.Job) bool { return j.Newest().Records >= keys })
-	wire.Pause(ctx, 5*time.Second+rand.N(time.Second))
+	pause.For(ctx, 5*time.Second+rand.N(time.Second))
 	return j, err
 }
 
@@ -177,7 +178,7 @@ func (b *bench) weigh(ctx context.Context) error {
 	nodes := b.cluster.Nodes()
 	busy := make([]float64, len(nodes))
 	for _, last := range []bool{false, true} {
-		wire.Pause(ctx, idle)
+		pause.For(ctx, idle)
 		for i, n := range nodes {
 			seconds, mebibytes, err := usage(n.Pid())
 			if err != nil {

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tideway/tideway/internal/wire"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/stream"
 )
 
@@ -70,7 +70,7 @@ func (c clock) Splits(context.Context) ([]stream.Split, error) {
 func (c clock) Open(context.Context, string, string) (stream.Reader[int64], error) { return c, nil }
 
 func (clock) Read(ctx context.Context, b *stream.Batch[int64]) (string, error) {
-	wire.Pause(ctx, tick)
+	pause.For(ctx, tick)
 	b.Watermark(time.Now())
 	return "0", ctx.Err()
 }

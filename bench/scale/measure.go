@@ -21,6 +21,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tideway/tideway/internal/devcluster"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/secret"
 	"github.com/tideway/tideway/internal/wire"
 	"github.com/tideway/tideway/worker"
@@ -115,7 +116,7 @@ func (b *bench) grow(ctx context.Context, more, all int) (w *standIn, err error)
 		if err != nil || len(list.Nodes) == b.coordinators+all {
 			return w, err
 		}
-		wire.Pause(ctx, 100*time.Millisecond)
+		pause.For(ctx, 100*time.Millisecond)
 	}
 }
 
@@ -216,7 +217,7 @@ func (b *bench) steady(ctx context.Context) error {
 	}
 	var weight []int64
 	for ; len(weight) == 0; weight = numbers(filepath.Join(b.dir, weightFile)) {
-		if !wire.Pause(ctx, tick) {
+		if !pause.For(ctx, tick) {
 			return ctx.Err()
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tideway/tideway/internal/client"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/secret"
-	"github.com/tideway/tideway/internal/wire"
 )
 
 // calling makes cmd a verb that calls a cluster.
@@ -56,7 +56,7 @@ func awaitSecret(ctx context.Context, file string) (*secret.Secret, error) {
 	defer cancel()
 	for {
 		key, err := secret.Load(file)
-		if !errors.Is(err, fs.ErrNotExist) || !wire.Pause(ctx, 20*time.Millisecond) {
+		if !errors.Is(err, fs.ErrNotExist) || !pause.For(ctx, 20*time.Millisecond) {
 			return key, err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tideway/tideway/internal/client"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/report"
 	"github.com/tideway/tideway/internal/why"
 	"github.com/tideway/tideway/internal/wire"
@@ -72,7 +73,7 @@ func watchStatus(ctx context.Context, c *client.Client, job string, asJSON bool)
 		} else {
 			_, err = fmt.Printf(form, page(s, view.Details))
 		}
-		if job = s.Job.Run; err != nil || s.Job.State.Ended() || !wire.Pause(ctx, time.Second) {
+		if job = s.Job.Run; err != nil || s.Job.State.Ended() || !pause.For(ctx, time.Second) {
 			return err
 		}
 	}

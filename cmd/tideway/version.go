@@ -2,10 +2,10 @@ package main
 
 import (
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tideway/tideway/internal/node"
 	"github.com/tideway/tideway/internal/wire"
 	"github.com/tideway/tideway/worker"
 )
@@ -17,13 +17,8 @@ type release struct {
 	Platform string `json:"platform"`
 }
 
-// thisRelease has the version that Go made of the checkout's tag or commit.
 func thisRelease() release {
-	r := release{Protocol: wire.Protocol, Go: runtime.Version(), Platform: worker.Platform}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		r.Version = info.Main.Version
-	}
-	return r
+	return release{node.Version(), wire.Protocol, runtime.Version(), worker.Platform}
 }
 
 func versionCommand() *cobra.Command {

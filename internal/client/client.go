@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/secret"
 	"github.com/tideway/tideway/internal/wire"
 )
@@ -143,7 +144,7 @@ func (c *Client) retry(ctx context.Context, call func(*grpc.ClientConn) error) e
 		if tries >= len(known) && (time.Since(since) > patience || !answered && time.Since(since) > firstPatience) {
 			return fmt.Errorf("%w at %s: %w", ErrUnreachable, strings.Join(known, ", "), plain(err))
 		}
-		wire.Pause(ctx, min(time.Duration(tries)*2*time.Millisecond, 250*time.Millisecond))
+		pause.For(ctx, min(time.Duration(tries)*2*time.Millisecond, 250*time.Millisecond))
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/tideway/tideway/internal/client"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/secret"
 	"github.com/tideway/tideway/internal/wire"
 )
@@ -211,7 +212,7 @@ func (c *Cluster) Ready(ctx context.Context) error {
 		if !slices.ContainsFunc(wanted, absent) {
 			return nil
 		}
-		wire.Pause(ctx, 5*time.Millisecond)
+		pause.For(ctx, 5*time.Millisecond)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tideway/tideway/internal/wire"
+	"github.com/tideway/tideway/internal/pause"
 )
 
 // LongestProfile is the most time that a CPU profile may cover.
@@ -46,7 +46,7 @@ func Profile(ctx context.Context, kind string, d time.Duration) ([]byte, error) 
 	if pprof.StartCPUProfile(&out) != nil {
 		return nil, errors.New("the process is taking another CPU profile: try again when that is done")
 	}
-	wire.Pause(ctx, d)
+	pause.For(ctx, d)
 	pprof.StopCPUProfile()
 	return out.Bytes(), context.Cause(ctx)
 }

@@ -13,13 +13,17 @@ var (
 	membersMetric = monitor.Gauge("gossip_members", "Live nodes that this one knows of, itself included.", "role")
 )
 
+// Version is what Go made of the tag or commit that this program was built from.
+func Version() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return build.Main.Version
+	}
+	return ""
+}
+
 // Monitor serves plain HTTP at the node's address until ctx ends.
 func (n *Node) Monitor(ctx context.Context, s monitor.Subject) error {
-	var version string
-	if build, ok := debug.ReadBuildInfo(); ok {
-		version = build.Main.Version
-	}
-	own := s.Collect
+	own, version := s.Collect, Version()
 	s.Collect = func(emit monitor.Emit) {
 		emit(infoMetric, 1, n.Self.Name, n.Self.Role, version)
 		for _, role := range []string{wire.CoordinatorRole, wire.WorkerRole} {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/secret"
 	"github.com/tideway/tideway/internal/wire"
 )
@@ -41,7 +42,7 @@ func (n *Node) Seek(ctx context.Context, also []string, lonely func() bool) erro
 		if err := n.reachable(live); err != nil {
 			return err
 		}
-		if pace = min(pace+pace/4, time.Second); !wire.Pause(ctx, pace) {
+		if pace = min(pace+pace/4, time.Second); !pause.For(ctx, pace) {
 			return nil
 		}
 	}

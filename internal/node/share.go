@@ -7,7 +7,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/tideway/tideway/internal/wire"
+	"github.com/tideway/tideway/internal/pause"
 )
 
 const (
@@ -29,7 +29,7 @@ func share(port net.Listener) (secure, plain net.Listener) {
 			if errors.Is(err, net.ErrClosed) {
 				return
 			} else if err != nil {
-				wire.Pause(open, 50*time.Millisecond) // Descriptors have run out.
+				pause.For(open, 50*time.Millisecond) // Descriptors have run out.
 				continue
 			}
 			go sort(conn, tls, rest)

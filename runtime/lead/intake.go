@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/stream/driver"
@@ -71,7 +72,7 @@ func (l *Lead) openIntake(s *source, r driver.Receiver) error {
 func (l *Lead) receive(ctx context.Context, step string, r driver.Receiver, in driver.Intake) error {
 	const healthy, remind = time.Second, time.Minute
 	var logged time.Time
-	var pace spool.Retries
+	var pace pause.Retries
 	for {
 		began := time.Now()
 		err := runtime.Catch(func() error { return r.Receive(ctx, in) })
@@ -84,7 +85,7 @@ func (l *Lead) receive(ctx context.Context, step string, r driver.Receiver, in d
 			l.Log.Warn("receiving failed; trying again", "step", step, "error", err)
 			logged = time.Now()
 		}
-		if spool.Sleep(ctx, pace.After(err)) != nil {
+		if !pause.For(ctx, pace.After(err)) {
 			return nil //nolint:nilerr // it was asked to end
 		}
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/internal/graph"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/runtime"
-	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/runtime/watermark"
 	"github.com/tideway/tideway/stream/driver"
 )
@@ -105,7 +105,7 @@ func (l *Lead) newSource(step graph.Step) *source {
 
 // poll lists a source's splits until it has them all, which may be never.
 func (l *Lead) poll(s *source) {
-	pace, failing := spool.Retries{}, false
+	pace, failing := pause.Retries{}, false
 	for {
 		var splits []driver.Split
 		err := runtime.Catch(func() (err error) { splits, err = s.Driver.Splits(l.ctx); return err })
@@ -119,7 +119,7 @@ func (l *Lead) poll(s *source) {
 		} else if wait = pace.After(err); !failing && l.ctx.Err() == nil {
 			l.Log.Warn("listing splits failed; trying again", "step", s.name, "error", err)
 		}
-		if failing = err != nil; !failing && s.bounded || spool.Sleep(l.ctx, wait) != nil {
+		if failing = err != nil; !failing && s.bounded || !pause.For(l.ctx, wait) {
 			return
 		}
 	}

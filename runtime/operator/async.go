@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tideway/tideway/internal/codec"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/runtime"
 	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/runtime/watermark"
@@ -222,7 +223,7 @@ func (a *async[T, O]) takeTurn(ctx context.Context, limit *timeLimit) {
 
 // persist tries a record until it has a result, or an error that another try would not mend.
 func (a *async[T, O]) persist(ctx context.Context, limit *timeLimit, v *T) (result O, err error) {
-	var pace spool.Retries
+	var pace pause.Retries
 	for tries := 1; ; tries++ {
 		result, err = a.try(ctx, limit, v)
 		if err == nil {
@@ -236,8 +237,8 @@ func (a *async[T, O]) persist(ctx context.Context, limit *timeLimit, v *T) (resu
 		if !a.failing.Swap(true) {
 			a.task.Log.Warn("calls are failing; trying again", "step", a.step, "error", err)
 		}
-		if err := spool.Sleep(ctx, pace.After(err)); err != nil {
-			return result, err
+		if !pause.For(ctx, pace.After(err)) {
+			return result, context.Cause(ctx)
 		}
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/runtime"
-	"github.com/tideway/tideway/runtime/spool"
 	"github.com/tideway/tideway/stream/driver"
 )
 
@@ -85,7 +85,7 @@ func (r *reader[T]) serve(ctx context.Context) error {
 // that the split is quiet, whatever its task was doing meanwhile.
 func (r *reader[T]) answer(ctx context.Context, req request[T]) error {
 	const poll = 5 * time.Millisecond
-	var pace spool.Retries
+	var pace pause.Retries
 	for {
 		began := time.Now()
 		news, err := r.read(ctx, req)
@@ -104,8 +104,8 @@ func (r *reader[T]) answer(ctx context.Context, req request[T]) error {
 			}
 			wait = pace.After(err)
 		}
-		if err := spool.Sleep(ctx, wait); err != nil {
-			return err
+		if !pause.For(ctx, wait) {
+			return context.Cause(ctx)
 		}
 	}
 }

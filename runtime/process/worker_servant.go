@@ -13,6 +13,7 @@ import (
 
 	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/internal/monitor"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/report"
 	"github.com/tideway/tideway/internal/wire"
 	"github.com/tideway/tideway/runtime"
@@ -159,7 +160,7 @@ func (s *servant) direct(ctx context.Context, l *lead.Lead, o *wire.Order) {
 			answer := &wire.Request{Id: r.Id}
 			if err := l.Savepoint(ctx, r.To); err != nil {
 				answer.Error = wire.Text(err.Error())
-				wire.Pause(ctx, tidyUp) // If the attempt's end is the cause, that is told instead, and the leader takes over.
+				pause.For(ctx, tidyUp) // If the attempt's end is the cause, that is told instead, and the leader takes over.
 			}
 			s.answers.Put(answer)
 		}()
@@ -178,7 +179,7 @@ func (s *servant) plan(o *wire.Order) Attempt {
 		Listener: s.attempt.Listener, Dial: s.attempt.Dial, Wrap: s.attempt.Wrap,
 	}
 	a.Commit = func(ctx context.Context, m *checkpoint.Manifest) error {
-		if o.Probation && m.Ref.Epoch == 1 && !wire.Pause(ctx, probation) {
+		if o.Probation && m.Ref.Epoch == 1 && !pause.For(ctx, probation) {
 			return context.Cause(ctx)
 		}
 		return s.commit(ctx, m)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/stream/driver"
 )
 
@@ -21,7 +22,7 @@ type breaker struct {
 	err     error // nil while closed
 	until   time.Time
 	probing bool
-	pace    Retries
+	pace    pause.Retries
 }
 
 func newBreaker(log *slog.Logger) breaker {
@@ -37,8 +38,8 @@ func (b *breaker) call(ctx context.Context, f func() error) error {
 		}
 		if wait, open := b.wait(); open {
 			defer func() { <-b.probe }()
-			if err := Sleep(ctx, wait); err != nil {
-				return err
+			if !pause.For(ctx, wait) {
+				return context.Cause(ctx)
 			}
 			b.mu.Lock()
 			b.probing = true

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/tideway/tideway/checkpoint"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/segment"
 	"github.com/tideway/tideway/shuffle"
 	"github.com/tideway/tideway/stream/driver"
@@ -135,8 +136,8 @@ func (c *courier) deliver(ctx context.Context, p *parcel) (Receipt, error) {
 		}
 		// Another lane's success closes the breaker, but this one was told to wait.
 		if wait, told := driver.Delay(err); told {
-			if err := Sleep(ctx, wait); err != nil {
-				return Receipt{}, err
+			if !pause.For(ctx, wait) {
+				return Receipt{}, context.Cause(ctx)
 			}
 		}
 	}

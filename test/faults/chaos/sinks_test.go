@@ -21,8 +21,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/internal/testserver"
-	"github.com/tideway/tideway/internal/wire"
 	"github.com/tideway/tideway/test/faults/audit"
 )
 
@@ -46,7 +46,7 @@ type sink struct {
 func (s *sink) watch(ctx context.Context, t testing.TB) {
 	const reviewEvery = 30 * time.Second
 	next, reviewed := s.open(ctx), time.Now()
-	for wire.Pause(ctx, 200*time.Millisecond) {
+	for pause.For(ctx, 200*time.Millisecond) {
 		brief, cancel := context.WithTimeout(ctx, 3*time.Second)
 		rows, _ := next(brief)
 		cancel()

@@ -1,9 +1,6 @@
 package wire
 
-import (
-	"context"
-	"time"
-)
+import "context"
 
 // Latest is a mailbox for messages of which only the newest matters.
 type Latest[T any] chan T
@@ -37,15 +34,5 @@ func (l Latest[T]) Relay(ctx context.Context, send func(T) error) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-	}
-}
-
-// Pause waits between tries. It reports whether ctx outlasted the wait.
-func Pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

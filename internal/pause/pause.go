@@ -1,4 +1,5 @@
-package spool
+// Package pause waits between the tries of a call, or the rounds of a loop.
+package pause
 
 import (
 	"context"
@@ -27,12 +28,12 @@ func (r *Retries) After(err error) time.Duration {
 // Reset forgets the failures.
 func (r *Retries) Reset() { r.pace = nil }
 
-// Sleep waits for a time to pass, or for ctx to end.
-func Sleep(ctx context.Context, d time.Duration) error {
+// For waits for a time to pass, and reports whether ctx outlasted it.
+func For(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
-		return nil
+		return true
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return false
 	}
 }
