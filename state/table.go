@@ -30,6 +30,7 @@ type Table[K comparable, V any] struct {
 	tend   []int // groups for Settle to look at
 	hand   int   // the next group to evict
 	paged  bool
+	lent   int64
 	err    error
 
 	pager           pager
@@ -94,8 +95,11 @@ func (t *Table[K, V]) Paged() bool { return t.paged }
 // Share returns the memory that the table can count on.
 func (t *Table[K, V]) Share() int64 { return t.space.share() }
 
-// Lend gives some of that memory to the table's user, for good.
-func (t *Table[K, V]) Lend(bytes int64) { t.space.add(bytes) }
+// Lend sets how much of that memory the table's user has.
+func (t *Table[K, V]) Lend(bytes int64) {
+	t.space.add(bytes - t.lent)
+	t.lent = bytes
+}
 
 func (t *Table[K, V]) group(hash uint64) *group[K, V] { return &t.groups[keygroup.Of(hash)-t.first] }
 

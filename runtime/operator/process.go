@@ -86,9 +86,9 @@ func (p *process[S, K, T, O]) Push(b *shuffle.Batch[T]) error {
 	if err != nil || b.Len() == 0 {
 		return err
 	}
-	before := p.backlog.peak
-	enough := p.backlog.add(b, hashes, p.c.task.Parallelism, p.table.Share()/2)
-	if p.table.Lend(p.backlog.peak - before); enough {
+	room := p.table.Share() / 2
+	enough := p.backlog.add(b, hashes, p.c.task.Parallelism, room)
+	if p.table.Lend(min(p.backlog.peak, room)); enough {
 		return p.catchUp()
 	}
 	return p.table.Settle()
