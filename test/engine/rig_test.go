@@ -30,8 +30,9 @@ import (
 	"github.com/tideway/tideway/stream"
 )
 
-// patience bounds every wait. It is there to end a hang, not to time anything.
-const patience = 2 * time.Minute
+// patience bounds every wait. It is there to end a hang, not to time anything, so it is
+// over ten times what the longest test takes on an idle machine.
+const patience = 6 * time.Minute
 
 var (
 	quiet     = slog.New(slog.DiscardHandler)
