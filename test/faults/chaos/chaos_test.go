@@ -35,6 +35,13 @@ type deck struct {
 	luck   *rand.Rand
 	left   []blow
 	rounds int
+	dealt  map[string]bool
+}
+
+// owes reports whether a blow that -only picks has been put off, and never dealt.
+func (d *deck) owes() bool {
+	wanted := regexp.MustCompile(*only) // deal has checked it.
+	return slices.ContainsFunc(d.left, func(b blow) bool { return !d.dealt[b.String()] && wanted.MatchString(b.String()) })
 }
 
 // deal returns the first blow that fits, and keeps the others for later.
@@ -45,7 +52,7 @@ func (d *deck) deal(t testing.TB, fits func(blow) bool) blow {
 	for range 3 {
 		if at := slices.IndexFunc(d.left, func(b blow) bool { return fits(b) && wanted.MatchString(b.String()) }); at >= 0 {
 			next := d.left[at]
-			d.left = slices.Delete(d.left, at, at+1)
+			d.left, d.dealt[next.String()] = slices.Delete(d.left, at, at+1), true
 			return next
 		}
 		var round []blow
@@ -72,7 +79,7 @@ func TestOutputIsExactlyOnceThroughFaults(t *testing.T) {
 			t.Log("replay with: go test -tags services ./test/faults/chaos -v -timeout 0", replay)
 		}
 	})
-	r, blows, score := newRig(t), deck{luck: rand.New(rand.NewPCG(*seed, 0))}, tally{}
+	r, blows, score := newRig(t), deck{luck: rand.New(rand.NewPCG(*seed, 0)), dealt: map[string]bool{}}, tally{}
 	defer func() { t.Logf("\n%s", score) }()
 	quick := *count == 0 && *soak == 0
 	fits := func(b blow) bool { return !quick || !b.is(lasting|costly) }
@@ -82,7 +89,8 @@ func TestOutputIsExactlyOnceThroughFaults(t *testing.T) {
 		fits = soaking.fits
 		defer soaking.judge()
 	}
-	for n, began := 1, time.Now(); n <= *count || time.Since(began) < *soak || quick && n <= fewFaults; n++ {
+	// A soak puts some blows off, and may by itself make up the count.
+	for n, began := 1, time.Now(); n <= *count || time.Since(began) < *soak || *soak > 0 && blows.owes() || quick && n <= fewFaults; n++ {
 		soaking.sample()
 		b, luck := blows.deal(t, fits), rand.New(rand.NewPCG(*seed, uint64(n)))
 		if quick {
