@@ -9,7 +9,8 @@ import (
 // In a table, a key's entry in one hides those in the layers before. One is merged with all
 // that are newer once they are three times as long, so layers are few, and an entry is written
 // a few times however many there are. Rewriting the pages of the changed keys would be
-// simpler, but costs a whole page for each.
+// simpler, but costs a whole page for each. A table merges as soon as they are half as long,
+// since each layer may have a copy of one large value, and a page of each is kept in memory.
 type layers []layer
 
 // A layer is pages in order of rank.
@@ -112,7 +113,7 @@ func (p *pager) find(ls layers, r uint32, key []byte) ([]byte, error) {
 func (p *pager) add(ls layers, entries page) (layers, error) {
 	from := len(ls)
 	for i, newer := len(ls)-1, entries.len(); i >= 0; i-- {
-		if 3*ls[i].len <= newer {
+		if p.keptFrom == nil && ls[i].len <= 2*newer || 3*ls[i].len <= newer {
 			from = i
 		}
 		newer += ls[i].len
