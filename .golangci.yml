@@ -36,6 +36,7 @@ linters:
               desc: a package imports only from the layers below its own
           allow:
             - github.com/tideway/tideway/internal/codec
+            - github.com/tideway/tideway/internal/pause
             - github.com/tideway/tideway/stream/driver
         # What is stored and sent.
         formats:
@@ -167,6 +168,7 @@ linters:
             - github.com/tideway/tideway/connectors
             - github.com/tideway/tideway/internal/blob
             - github.com/tideway/tideway/internal/codec
+            - github.com/tideway/tideway/internal/pause
             - github.com/tideway/tideway/runtime/spool
             - github.com/tideway/tideway/stream
         # Jobs use only what any user can.

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tideway/tideway/internal/graph"
+	"github.com/tideway/tideway/internal/keygroup"
 	"github.com/tideway/tideway/internal/radix"
 )
 
@@ -71,10 +72,9 @@ func (t Terms) pane(at int64) uint64 {
 	return radix.Signed(at) / uint64(t.Range)
 }
 
-// keyRank is the top of a hash, made to fill 32 bits whatever the task's share of key groups.
-// So hashes in order visit an archive's pages in order.
+// keyRank is the top of a hash, so that hashes in order visit an archive's pages in order.
 func (a *Archive[K, V]) keyRank(hash uint64) uint32 {
-	return uint32(hash * uint64(a.space.home.Parallelism) >> 32)
+	return uint32(keygroup.Spread(hash, a.space.home.Parallelism) >> 32)
 }
 
 // DescribeArchive describes the table that NewArchive makes.

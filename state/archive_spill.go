@@ -127,8 +127,8 @@ func (a *Archive[K, V]) inOrder(from uint32, offset int64, f func(shard int, num
 }
 
 // Unswept calls f with the records in memory that were added since it was last called, and
-// their keys' hashes. Their order is the best for searches, that
-// start some way from their times, of another archive with the same Range.
+// their keys' hashes. They come in the best order for searching another archive, of the
+// same Range, from an offset past their times.
 func (a *Archive[K, V]) Unswept(offset int64, f func(r *Record[K, V], hash uint64) error) error {
 	from := a.swept
 	a.swept = a.rack.len

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tideway/tideway/connectors/internal/framing"
 	"github.com/tideway/tideway/internal/blob"
+	"github.com/tideway/tideway/internal/pause"
 	"github.com/tideway/tideway/stream/driver"
 )
 
@@ -122,10 +123,7 @@ func (r *tailReader[T]) Read(ctx context.Context, b *driver.Batch[T]) (string, e
 			return r.place.String(), nil
 		}
 		if err != nil {
-			select {
-			case <-ctx.Done():
-			case <-time.After(tailPoll):
-			}
+			pause.For(ctx, tailPoll)
 		}
 		if ctx.Err() != nil {
 			return "", ctx.Err()

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/tideway/tideway/internal/pause"
 )
 
 // patience is how long storage may fail or hang before its caller gives up.
@@ -27,9 +29,7 @@ func Persist(ctx context.Context, call func(context.Context) error) error {
 			return err
 		}
 		slog.Warn("storage failed; trying again", "error", err)
-		select {
-		case <-time.After(pace.NextBackOff()):
-		case <-ctx.Done():
+		if !pause.For(ctx, pace.NextBackOff()) {
 			return err
 		}
 	}

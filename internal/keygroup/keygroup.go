@@ -15,6 +15,10 @@ func Of(hash uint64) int { return int(hash >> (64 - bits)) }
 // Owner returns which of n tasks owns a hash.
 func Owner(hash uint64, n int) int { return Of(hash) * n >> bits }
 
+// Spread stretches the hashes of one of n tasks over all 64 bits. Their order stays, but for
+// a wrap at either end if n does not divide Count.
+func Spread(hash uint64, n int) uint64 { return hash * uint64(n) }
+
 // Range is the groups from Lo up to, but without, Hi.
 type Range struct{ Lo, Hi int }
 

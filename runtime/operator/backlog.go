@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tideway/tideway/internal/codec"
+	"github.com/tideway/tideway/internal/keygroup"
 	"github.com/tideway/tideway/shuffle"
 )
 
@@ -24,7 +25,7 @@ const backlogShards = 32
 // hashes are those of one task of so many.
 func (q *backlog[T]) add(b *shuffle.Batch[T], hashes []uint64, tasks int, room int64) bool {
 	for i, hash := range hashes {
-		shard := hash * uint64(tasks) / (1 << 64 / backlogShards)
+		shard := keygroup.Spread(hash, tasks) / (1 << 64 / backlogShards)
 		q.picks[shard] = append(q.picks[shard], int32(i))
 	}
 	for shard, picks := range q.picks {

@@ -46,6 +46,15 @@ func (k *keyer[K, T]) keys(b *shuffle.Batch[T]) (*shuffle.Batch[T], []K, []uint6
 	return b, keys, k.hashes, err
 }
 
+// owned is keys for a batch that has been shuffled, all of whose keys must be this task's.
+func (k *keyer[K, T]) owned(b *shuffle.Batch[T]) (*shuffle.Batch[T], []K, []uint64, error) {
+	b, keys, hashes, err := k.keys(b)
+	if err == nil && !k.task.State.Owns(hashes) {
+		err = fmt.Errorf("%s: %w", k.step, state.ErrForeignKey)
+	}
+	return b, keys, hashes, err
+}
+
 // sift makes a dead letter of each record whose value is past a limit, and returns the rest.
 func sift[T, V any](t *runtime.Task, step string, b *shuffle.Batch[T], rest *selection[T], values []V, limit codec.Limit[V]) (_ *shuffle.Batch[T], err error) {
 	rest.picks = rest.picks[:0]

@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/tideway/tideway/shuffle"
@@ -44,11 +43,9 @@ type joinSide[K comparable, V, W any] struct {
 func (s *joinSide[K, V, W]) Advance(w int64) error { return s.join.Advance(w) }
 
 func (s *joinSide[K, V, W]) Push(b *shuffle.Batch[V]) error {
-	b, keys, hashes, err := s.keyer.keys(b)
+	b, keys, hashes, err := s.keyer.owned(b)
 	if err != nil || len(keys) == 0 {
 		return err
-	} else if !s.keyer.task.State.Owns(hashes) {
-		return fmt.Errorf("%s: %w", s.keyer.step, state.ErrForeignKey)
 	}
 	s.hot.sample(keys)
 	unswept := 0

@@ -3,7 +3,6 @@ package operator
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/tideway/tideway/internal/graph"
@@ -105,11 +104,9 @@ func (p *process[S, K, T, O]) catchUp() error {
 }
 
 func (p *process[S, K, T, O]) handle(b *shuffle.Batch[T]) error {
-	b, keys, hashes, err := p.keyer.keys(b)
+	b, keys, hashes, err := p.keyer.owned(b)
 	if err != nil || len(keys) == 0 {
 		return err
-	} else if !p.c.task.State.Owns(hashes) {
-		return fmt.Errorf("%s: %w", p.Step, state.ErrForeignKey)
 	}
 	p.hot.sample(keys)
 	for from := 0; from < len(keys); from += state.WarmStep {
