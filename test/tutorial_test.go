@@ -44,7 +44,8 @@ func TestTheTutorialDoesWhatItSays(t *testing.T) {
 				if ok && shows(printed, shown) {
 					break
 				} else if !looking.MatchString(b.text) || time.Since(began) > patience {
-					t.Fatalf("%ssucceeded: %v, and printed:\n%s\nThe page shows:\n%s", b.text, ok, printed, shown)
+					logged, _ := run("cat cluster.log\n")
+					t.Fatalf("%ssucceeded: %v, and printed:\n%s\nThe page shows:\n%s\nThe nodes logged:\n%s", b.text, ok, printed, shown, logged)
 				}
 			}
 		}
