@@ -8,6 +8,7 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"github.com/tideway/tideway/internal/codec"
+	"github.com/tideway/tideway/internal/segment"
 )
 
 // An archive's logs are chapters, which are dropped as they expire. Their blocks are runs
@@ -121,12 +122,13 @@ func (a *Archive[K, V]) logNew(end bool) (err error) {
 	}
 	for l.to < a.rack.len && err == nil {
 		first, newest := l.to, int64(math.MinInt64)
-		for a.block = a.block[:0]; l.to < a.rack.len && len(a.block) < blockSize && err == nil; l.to++ {
+		for ; l.to < a.rack.len && len(a.block) < blockSize && err == nil; l.to++ {
 			r := &a.rack.at(l.to).Record
 			a.block, err = a.appendRecord(a.block, r)
 			newest = max(newest, r.At)
 		}
 		l.append(a.block, int(l.to-first), newest)
+		a.block = segment.Emptied(a.block)
 	}
 	if end || l.open.bytes >= size && !thin() {
 		l.close()

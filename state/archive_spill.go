@@ -52,7 +52,7 @@ func (a *Archive[K, V]) evict(shard int, numbers []uint32, order []int32) (err e
 	const most = 16 << 20 // One key may have all the records.
 	a.touch(numbers)
 	for len(order) > 0 && err == nil {
-		for a.evicted.reset(); len(order) > 0 && len(a.evicted.entries) < most && err == nil; order = order[1:] {
+		for ; len(order) > 0 && len(a.evicted.entries) < most && err == nil; order = order[1:] {
 			r := a.rack.at(numbers[order[0]])
 			a.evicted.entries, err = a.appendRecord(a.evicted.entries, &r.Record)
 			a.evicted.end(r.rank)
@@ -60,7 +60,7 @@ func (a *Archive[K, V]) evict(shard int, numbers []uint32, order []int32) (err e
 		if err == nil {
 			a.shards[shard], err = a.pager.add(a.shards[shard], a.evicted.page)
 		}
-		if err == nil && len(order) > 0 {
+		if a.evicted.reset(); err == nil && len(order) > 0 {
 			err = a.space.home.shelf.flush()
 		}
 	}

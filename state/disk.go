@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
+
+	"github.com/tideway/tideway/internal/segment"
 )
 
 // A Disk holds the blocks that a process's state has spilled. It is a working
@@ -61,17 +63,16 @@ type write struct {
 }
 
 // put copies a block, which is not empty.
-func (s *shelf) put(block []byte) (stored, error) {
+func (s *shelf) put(block []byte) (_ stored, err error) {
 	const batch = 512 << 10
-	var err error
-	if len(s.buffer)+len(block) > cap(s.buffer) {
-		err = s.flush()
-		s.buffer = slices.Grow(s.buffer[:0], max(batch, len(block)))
-	}
 	at := stored{size: len(block)}
 	at.id = s.disk.lastID.Add(at.values()) - at.values()
-	for id := at.id; len(block) > 0; id++ {
+	for id := at.id; len(block) > 0 && err == nil; id++ {
 		n := min(len(block), valueSize)
+		if len(s.buffer)+n > cap(s.buffer) {
+			err = s.flush()
+			s.buffer = slices.Grow(s.buffer, max(batch, n))
+		}
 		s.buffer = append(s.buffer, block[:n]...)
 		s.waiting = append(s.waiting, write{id: id, data: s.buffer[len(s.buffer)-n:]})
 		block = block[n:]
@@ -100,7 +101,7 @@ func (s *shelf) flush() error {
 
 // get reads a flushed block over buf.
 func (s *shelf) get(buf []byte, at stored) (_ []byte, err error) {
-	buf = buf[:0]
+	buf = slices.Grow(segment.Emptied(buf), at.size)
 	for i := uint64(0); i < at.values() && err == nil; i++ {
 		buf, err = s.disk.values.read(buf, at.id+i)
 	}

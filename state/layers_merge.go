@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/tinylib/msgp/msgp"
+
+	"github.com/tideway/tideway/internal/segment"
 )
 
 // A cursor goes through a layer.
@@ -22,6 +24,7 @@ const spent = math.MaxUint64
 // merge calls f with pages of the entries that are still needed, of some new ones and
 // those in the layers from a depth on. A table's entries of one rank stay in one page.
 func (p *pager) merge(ls layers, from int, newest page, f func(*pageBuilder) error) (err error) {
+	defer p.release()
 	p.cursors = append(p.cursors[:0], cursor{page: newest})
 	for depth := len(ls) - 1; depth >= from; depth-- {
 		p.cursors = append(p.cursors, cursor{depth: depth, rest: ls[depth].pages})
@@ -30,7 +33,6 @@ func (p *pager) merge(ls layers, from int, newest page, f func(*pageBuilder) err
 	for i := 0; i < len(p.cursors) && err == nil; i++ {
 		err = p.turn(i)
 	}
-	p.out.reset()
 	for last := uint64(spent); err == nil; {
 		least := slices.Min(p.heads)
 		if least>>32 != last>>32 || last == spent {
@@ -56,6 +58,16 @@ func (p *pager) merge(ls layers, from int, newest page, f func(*pageBuilder) err
 		}
 	}
 	return err
+}
+
+// release lets go of the pages that a merge has met.
+func (p *pager) release() {
+	clear(p.cursors)
+	clear(p.same[:cap(p.same)])
+	p.out.reset()
+	for i := range p.last {
+		p.last[i] = readPage{page: page{entries: segment.Emptied(p.last[i].entries)}}
+	}
 }
 
 // turn sets a cursor's head, at its layer's next page if it is through with this one.

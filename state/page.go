@@ -3,6 +3,8 @@ package state
 import (
 	"bytes"
 	"encoding/binary"
+
+	"github.com/tideway/tideway/internal/segment"
 )
 
 // A page is a table's or an archive's entries for a range of hashes, as Badger holds them. It
@@ -67,7 +69,7 @@ func (p page) search(r uint32, key []byte) []byte {
 // A pageBuilder is a page that grows, in order of rank.
 type pageBuilder struct{ page }
 
-func (b *pageBuilder) reset() { b.entries, b.index = b.entries[:0], b.index[:0] }
+func (b *pageBuilder) reset() { b.entries, b.index = segment.Emptied(b.entries), b.index[:0] }
 
 // end closes the entry that was appended to b.entries.
 func (b *pageBuilder) end(r uint32) {

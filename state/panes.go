@@ -9,6 +9,7 @@ import (
 	"github.com/tideway/tideway/internal/codec"
 	"github.com/tideway/tideway/internal/graph"
 	"github.com/tideway/tideway/internal/radix"
+	"github.com/tideway/tideway/internal/segment"
 )
 
 // Panes holds partial aggregates by key for slices of time. A pane's value is
@@ -217,7 +218,7 @@ func (ps *Panes[K, A]) logAll(p *Pane[K, A]) (err error) {
 func (ps *Panes[K, A]) encode(p *Partials[K, A], slots []int32, f func(slots []int32) error) (err error) {
 	for n := 64; len(slots) > 0; {
 		n = min(n, len(slots))
-		if ps.block, err = p.Append(ps.block[:0], slots[:n]); err == nil {
+		if ps.block, err = p.Append(segment.Emptied(ps.block), slots[:n]); err == nil {
 			err = f(slots[:n])
 		}
 		if err != nil {

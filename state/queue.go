@@ -9,6 +9,7 @@ import (
 
 	"github.com/tideway/tideway/internal/graph"
 	"github.com/tideway/tideway/internal/radix"
+	"github.com/tideway/tideway/internal/segment"
 )
 
 // Timed is a value with a time.
@@ -208,7 +209,7 @@ func (q *Queue[V]) byAge() []*run[V] {
 func (q *Queue[V]) encode(items []Timed[V], size int, f func(head int64, n int) error) (err error) {
 	for len(items) > 0 {
 		n := 0
-		for q.block = q.block[:0]; n < len(items) && len(q.block) < size; n++ {
+		for q.block = segment.Emptied(q.block); n < len(items) && len(q.block) < size; n++ {
 			if q.block, err = q.items.Codec.Append(q.block, &items[n]); err != nil {
 				return err
 			}

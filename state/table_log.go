@@ -7,6 +7,7 @@ import (
 
 	"github.com/tideway/tideway/checkpoint"
 	"github.com/tideway/tideway/internal/codec"
+	"github.com/tideway/tideway/internal/segment"
 )
 
 // A table has a log for each key group. Its blocks are runs of entries, in
@@ -139,7 +140,7 @@ func (t *Table[K, V]) log(i int, e *Entry[K, V]) (err error) {
 
 func (t *Table[K, V]) endBlock(i int) {
 	t.space.append(int64(t.first+i), t.block)
-	t.block = t.block[:0]
+	t.block = segment.Emptied(t.block)
 }
 
 // Restore loads this task's keys from the origin. If loaded is not nil, it is

@@ -56,7 +56,7 @@ func (t *Table[K, V]) evict(i int) (err error) {
 			t.sorter.Add(uint64(rank(hash)))
 		}
 	}
-	t.evicted.reset()
+	defer t.evicted.reset()
 	for _, at := range t.sorter.Order() {
 		e := &g.Entries[t.changed[at]]
 		if t.evicted.entries, err = t.appendEntry(t.evicted.entries, e); err != nil {

@@ -40,6 +40,18 @@ type Builder struct {
 	last int
 }
 
+// usual is more than any block or segment takes, unless it has a very large value.
+const usual = 10 << 20
+
+// Emptied returns a buffer for its next use. One that a very large value has swollen is
+// let go, or each buffer on that value's way would keep its size for good.
+func Emptied(buf []byte) []byte {
+	if len(buf) > usual {
+		return nil
+	}
+	return buf[:0]
+}
+
 // NewBuilder returns a builder that writes over buf.
 func NewBuilder(buf []byte) Builder { return Builder{data: buf[:0]} }
 
@@ -63,7 +75,7 @@ func (b *Builder) Finish() []byte {
 	file = binary.LittleEndian.AppendUint32(file, uint32(len(b.index)))
 	file = binary.LittleEndian.AppendUint32(file, crc32.Checksum(b.index, castagnoli))
 	file = binary.LittleEndian.AppendUint32(file, version)
-	*b = Builder{last: len(file)}
+	*b = Builder{last: min(len(file), usual)}
 	return append(file, magic...)
 }
 

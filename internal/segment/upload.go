@@ -33,9 +33,9 @@ func NewUploader(ctx context.Context, store blob.Store) *Uploader {
 // Start takes b's blocks, and leaves it empty.
 func (u *Uploader) Start(name string, b *Builder) *Upload {
 	file := b.Finish()
-	up := u.start(name, file, func() { u.spare.Put(&file) })
+	up := u.start(name, file, func() { u.spare.Put(new(Emptied(file))) })
 	if spare, ok := u.spare.Get().(*[]byte); ok {
-		b.data = (*spare)[:0]
+		b.data = *spare
 	}
 	return up
 }

@@ -143,7 +143,7 @@ func (o *Outbox) End(block []byte) error {
 func (o *Outbox) endBlock() {
 	if o.inBlock > 0 {
 		o.builder.Add(o.inBlock, o.block)
-		o.block, o.inBlock = o.block[:0], 0
+		o.block, o.inBlock = segment.Emptied(o.block), 0
 	}
 }
 
