@@ -3,8 +3,6 @@
 SERVICES ?= $(CURDIR)/.cache/services
 SERVICE_TESTS = $(shell git grep -l '^//go:build services' -- '*_test.go')
 LINT := .cache/lint/bin/golangci-lint
-# Compiling is much of the checks' time, and is quicker if it collects garbage less often.
-ROOMY := GOGC=300
 
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -30,9 +28,9 @@ dist:
 docs:
 	go test ./cmd/tideway -run TestTheReference -update
 
-# Needs only Go.
+# Needs only Go. Vetting is left to lint, here and below.
 test:
-	go test -p 3 ./...
+	go test -vet=off -p 3 ./...
 
 # The packages that start goroutines. Needs a C compiler, as the race detector does.
 test-race:
@@ -58,13 +56,13 @@ test-install:
 
 # The linter caches findings with their paths, so one cache for several checkouts reports those of another.
 lint: $(LINT)
-	$(ROOMY) go vet -tags services ./...
-	$(ROOMY) GOLANGCI_LINT_CACHE=$(CURDIR)/.cache/findings $(LINT) run
+	go vet -tags services ./...
+	GOGC=300 GOLANGCI_LINT_CACHE=$(CURDIR)/.cache/findings $(LINT) run
 
 $(LINT):
 	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/lint --override-channels --channel conda-forge golangci-lint=2.12.2
 
 # The CLI links the whole engine, and so all the code that differs by system.
 cross:
-	$(ROOMY) CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/tideway
-	$(ROOMY) CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -o /dev/null ./cmd/tideway
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/tideway
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -o /dev/null ./cmd/tideway
