@@ -1,5 +1,5 @@
 # One image for every node, and for the CLI. See docs/deploy.md.
-FROM docker.io/library/golang:1.26 AS build
+FROM docker.io/library/golang:1.27 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

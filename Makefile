@@ -2,7 +2,8 @@
 # PostgreSQL refuses to run as root, so as root give a SERVICES that any user can reach.
 SERVICES ?= $(CURDIR)/.cache/services
 SERVICE_TESTS = $(shell git grep -l '^//go:build services' -- '*_test.go')
-LINT := .cache/lint/bin/golangci-lint
+LINT_VERSION := v2.16.0
+LINT := .cache/lint/$(LINT_VERSION)/golangci-lint
 
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -37,7 +38,7 @@ test-race:
 	go test -vet=off -race -short ./runtime/... ./shuffle ./state ./coordinator/... ./worker ./test/engine \
 		./internal/blob ./internal/gossip ./internal/segment ./connectors/journal ./connectors/webhook ./connectors/websocket
 
-# Installs real servers, and runs the tests that start them. Needs micromamba, Java 17, Maven and Python 3.
+# Installs real servers, and runs the tests that start them. Needs micromamba, Java 25, Maven 3.10 and Python 3.15.
 test-services:
 	for script in test/services/*.sh; do sh $$script $(SERVICES) || exit; done
 	TIDEWAY_TEST_SERVICES=$(SERVICES) go test -vet=off -p 3 -tags services $(addprefix ./,$(sort $(dir $(SERVICE_TESTS)))) \
@@ -59,8 +60,9 @@ lint: $(LINT)
 	go vet -tags services ./...
 	GOGC=300 GOLANGCI_LINT_CACHE=$(CURDIR)/.cache/findings $(LINT) run
 
+# It is built here because it reads no Go newer than the one that built it.
 $(LINT):
-	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/lint --override-channels --channel conda-forge golangci-lint=2.12.2
+	GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 # The CLI links the whole engine, and so all the code that differs by system.
 cross:

@@ -66,7 +66,7 @@ func (p *pager) release() {
 	clear(p.same[:cap(p.same)])
 	p.out.reset()
 	for i := range p.last {
-		p.last[i] = readPage{page: page{entries: segment.Emptied(p.last[i].entries)}}
+		p.last[i] = readPage{entries: segment.Emptied(p.last[i].entries)}
 	}
 }
 

@@ -1,6 +1,6 @@
 module github.com/tideway/tideway/tools
 
-go 1.26.0
+go 1.27.0
 
 tool (
 	google.golang.org/grpc/cmd/protoc-gen-go-grpc

@@ -19,7 +19,6 @@ import (
 	"github.com/tideway/tideway/internal/segment"
 	"github.com/tideway/tideway/internal/wire"
 	"github.com/tideway/tideway/runtime"
-	"github.com/tideway/tideway/runtime/watermark"
 	"github.com/tideway/tideway/shuffle"
 )
 
@@ -167,7 +166,7 @@ func (p *peer) obey(o runtime.Order) {
 
 func (s *slice) progress() runtime.Progress {
 	now := time.Now().UnixNano()
-	return runtime.Progress{Progress: watermark.Progress{Active: now, Busy: now, Most: now}, Splits: len(s.splits), Live: len(s.splits)}
+	return runtime.Progress{Active: now, Busy: now, Most: now, Splits: len(s.splits), Live: len(s.splits)}
 }
 
 func (p *peer) move() {

@@ -24,7 +24,7 @@ type Output[T any] struct {
 // Sink writes to a topic that exists. For consumers that read with read_committed
 // it is exactly once, however long the job or the cluster is down.
 func Sink[T any](cfg Config, f format.Format[T]) Output[T] {
-	return Output[T]{&writer{connection: connection{cfg: cfg}, lanes: map[string]*lane{}}, f}
+	return Output[T]{&writer{cfg: cfg, lanes: map[string]*lane{}}, f}
 }
 
 // Validate reports settings that cannot work.

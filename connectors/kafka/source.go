@@ -27,7 +27,7 @@ type Input[T any] struct {
 // Source reads the committed records of a topic, exactly once. Each partition is
 // a split, and one that is added later is read from its beginning.
 func Source[T any](cfg Config, f format.Format[T]) Input[T] {
-	return Input[T]{&topic{connection: connection{cfg: cfg}}, f}
+	return Input[T]{&topic{cfg: cfg}, f}
 }
 
 // Validate reports settings that cannot work.

@@ -41,7 +41,7 @@ type fixture struct {
 func newStream(t testing.TB, server *testserver.Broker, duplicates time.Duration) fixture {
 	t.Helper()
 	name := bt.Name()
-	f := fixture{Config: Config{Servers: []string{server.Address}, User: testserver.User, Password: testserver.Password, Stream: name, Subject: name + ".a"}, broker: server}
+	f := fixture{Servers: []string{server.Address}, User: testserver.User, Password: testserver.Password, Stream: name, Subject: name + ".a", broker: server}
 	var err error
 	bt.Eventually(t, func() error { f.conn, err = f.dial(); return err })
 	t.Cleanup(f.conn.Close)
@@ -180,7 +180,7 @@ func outlastsTheWindow(t *testing.T, f fixture) {
 	// A process notes where it will write, and dies halfway.
 	dead, err := sink.openStream(t.Context())
 	bt.Must(t, err)
-	bt.Must(t, dead.save(t.Context(), p.Lane, &mark{Mark: broker.Mark{Seq: p.Seq}, Since: 1}))
+	bt.Must(t, dead.save(t.Context(), p.Lane, &mark{Seq: p.Seq, Since: 1}))
 	var sent []*natsgo.Msg
 	bt.Must(t, broker.Chunks(t.Context(), p.Parcel, chunkSize, func(_ context.Context, c broker.Chunk) error {
 		for _, msg := range messages(c, chunkSize) {

@@ -92,7 +92,7 @@ func (in Input[T]) Splits(ctx context.Context) ([]driver.Split, error) {
 
 // Open reads the stream.
 func (in Input[T]) Open(_ context.Context, split, pos string) (driver.Reader[Message[T]], error) {
-	r := &reader[T]{cursor: cursor{server: in.server}, format: in.format}
+	r := &reader[T]{server: in.server, format: in.format}
 	if _, err := fmt.Sscanf(pos, placeForm, &r.after, &r.count, &r.end); err != nil || split != in.cfg.Stream {
 		return nil, driver.Fatal(fmt.Errorf("the job has been reading %s, not %s; to read another stream, give the source another name", split, in.cfg.Stream))
 	}

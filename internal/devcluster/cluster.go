@@ -150,7 +150,7 @@ func (c *Cluster) NewWorker() *Node {
 
 func (c *Cluster) newNode(role string, index int, address string, args ...string) *Node {
 	data := filepath.Join(c.cfg.Dir, fmt.Sprintf("%s-%d", role, index+1))
-	n := &Node{cluster: c, Data: data, Machine: Machine{Address: address}}
+	n := &Node{cluster: c, Data: data, Address: address}
 	if c.cfg.Place != nil {
 		n.Machine = c.cfg.Place(data)
 	}

@@ -33,7 +33,7 @@ func (l *Lead) guard(m *checkpoint.Manifest) error {
 			records, dead = records+ack.Records, dead+ack.Dead
 		}
 		if l.guards[chain] == nil {
-			l.guards[chain] = &chainGuard{Guard: runtime.Guard{Share: l.Program.DeadShare}}
+			l.guards[chain] = &chainGuard{Share: l.Program.DeadShare}
 		}
 		g := l.guards[chain]
 		if g.Trips(records-g.records, dead-g.dead) {

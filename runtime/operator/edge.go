@@ -32,7 +32,7 @@ type keyer[K comparable, T any] struct {
 const maxKey = 1 << 20
 
 func newKeyer[K comparable, T any](t *runtime.Task, k Keying[K, T]) *keyer[K, T] {
-	return &keyer[K, T]{mapper: mapper[T, K]{task: t, step: k.Step, f: k.Key}, hashAll: k.Keys.HashAll, limit: codec.Stored[K]("its key", maxKey)}
+	return &keyer[K, T]{task: t, step: k.Step, f: k.Key, hashAll: k.Keys.HashAll, limit: codec.Stored[K]("its key", maxKey)}
 }
 
 func (k *keyer[K, T]) keys(b *shuffle.Batch[T]) (*shuffle.Batch[T], []K, []uint64, error) {

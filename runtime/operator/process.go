@@ -63,7 +63,7 @@ func Process[S any, K comparable, T, O any](t *runtime.Task, spec *Processing[S,
 	}
 	p.table = p.keyed.Table
 	p.c = Context[K, O]{
-		Out: Out[O]{task: t, next: out}, timed: spec.Timed, zero: func() { *p.current = *new(S) },
+		task: t, next: out, timed: spec.Timed, zero: func() { *p.current = *new(S) },
 		event: state.NewTimers(t.State, spec.Step, eventTimers, spec.Keys), clock: state.NewTimers(t.State, spec.Step, clockTimers, spec.Keys),
 	}
 	if t.Add(p); spec.InOrder {

@@ -147,7 +147,7 @@ func (b *Builder) Unnamed(kind graph.Kind) *Node {
 }
 
 func (b *Builder) add(kind graph.Kind, name string) *Node {
-	n := &Node{Step: graph.Step{Name: name, Kind: kind, Site: Site()}, builder: b}
+	n := &Node{Name: name, Kind: kind, Site: Site(), builder: b}
 	b.nodes, b.byName[name] = append(b.nodes, n), n
 	return n
 }

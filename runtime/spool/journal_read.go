@@ -53,7 +53,7 @@ func (r replay[T]) Open(_ context.Context, _, pos string) (driver.Reader[T], err
 	if r.journal == nil {
 		return nil, driver.Fatal(errors.New("a journal can be read only in the process that writes it"))
 	}
-	out := &journalReader[T]{cursor: cursor{Journal: r.journal}, decode: r.decode}
+	out := &journalReader[T]{Journal: r.journal, decode: r.decode}
 	return out, out.at.parse(pos)
 }
 

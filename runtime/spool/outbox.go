@@ -125,7 +125,7 @@ func (o *Outbox) End(block []byte) error {
 	binary.LittleEndian.PutUint32(block[len(o.block):], uint32(n))
 	if o.open == nil {
 		o.lastSeq++
-		o.open = &parcel{Parcel: checkpoint.Parcel{Step: o.Destination.Step, Lane: o.lane, Attempt: o.Attempt, Seq: o.lastSeq}, opened: o.Now()}
+		o.open = &parcel{Step: o.Destination.Step, Lane: o.lane, Attempt: o.Attempt, Seq: o.lastSeq, opened: o.Now()}
 	}
 	o.block = block
 	o.inBlock++

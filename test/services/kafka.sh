@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs Apache Kafka's jars, and $1/bin/kafka-java, which runs a class of theirs.
-# It needs Maven, and Java 17 or later.
+# It needs Maven 3.10 and Java 25.
 set -eu
 mkdir -p "${1:-.cache/services}/bin"
 dir=$(cd "${1:-.cache/services}" && pwd)

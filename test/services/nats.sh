@@ -4,4 +4,4 @@ set -eu
 mkdir -p "${1:-.cache/services}/bin"
 dir=$(cd "${1:-.cache/services}" && pwd)
 [ -x "$dir/bin/nats-server" ] && exit
-GOBIN="$dir/bin" go install github.com/nats-io/nats-server/v2@v2.15.3
+GOBIN="$dir/bin" go install github.com/nats-io/nats-server/v2@v2.15.4

@@ -38,12 +38,8 @@ func Format[T any]() format.Format[T] {
 		if t.schema = pq.SchemaOf(new(T)); len(t.schema.Columns()) == 0 {
 			return fmt.Errorf("%v has no exported field", reflect.TypeFor[T]())
 		}
-		t.times = timeCheckOf(reflect.TypeFor[T](), "")
+		t.times = fieldsPreparer(reflect.TypeFor[T]())
 		t.flat = flatOf(reflect.TypeFor[T](), t.schema)
-		for _, path := range t.schema.Columns() {
-			leaf, _ := t.schema.Lookup(path...)
-			t.dates = append(t.dates, leaf.Node.Type().String() == "DATE")
-		}
 		return nil
 	})
 	return t
@@ -52,8 +48,7 @@ func Format[T any]() format.Format[T] {
 type table[T any] struct {
 	schema *pq.Schema
 	flat   flat
-	times  timeCheck
-	dates  []bool // by column
+	times  preparer
 	err    error
 }
 
@@ -90,9 +85,9 @@ func (t *table[T]) Append(dst []byte, v T) ([]byte, error) {
 
 func (t *table[T]) shred(dst []byte, v T) ([]byte, error) {
 	err := guard(func() error {
-		err := t.times.check(reflect.ValueOf(&v).Elem())
+		err := t.times.prepare(reflect.ValueOf(&v).Elem())
 		if err == nil {
-			dst = appendLeaves(dst, t.schema.Deconstruct(make(pq.Row, 0, len(t.schema.Columns())), &v), t.dates)
+			dst = appendLeaves(dst, t.schema.Deconstruct(make(pq.Row, 0, len(t.schema.Columns())), &v))
 		}
 		return err
 	})

@@ -199,9 +199,25 @@ func TestADateIsWrittenAsItsDayInUTC(t *testing.T) {
 	type dated struct {
 		Day time.Time `parquet:"day,date"`
 	}
+	type nested struct {
+		Maybe  *time.Time           `parquet:"maybe,date"`
+		All    []dated              `parquet:"all,list"`
+		ByName map[string]dated     `parquet:"named"`
+		Days   []time.Time          `parquet:"days,list" parquet-element:",date"`
+		Due    map[string]time.Time `parquet:"due" parquet-value:",date"`
+		Lists  map[string][]dated   `parquet:"lists"`
+	}
+	holding := func(at time.Time) nested {
+		return nested{&at, []dated{{at}}, map[string]dated{"a": {at}}, []time.Time{at}, map[string]time.Time{"a": at}, map[string][]dated{"a": {{at}}}}
+	}
 	for _, year := range []int{1950, 2026} {
 		day := time.Date(year, 3, 4, 0, 0, 0, 0, time.UTC)
 		wantRows(t, write(t, dated{day.Add(time.Hour)}), dated{day})
+		row := holding(day.Add(time.Hour))
+		wantRows(t, write(t, row), holding(day))
+		if !reflect.DeepEqual(row, holding(day.Add(time.Hour))) {
+			t.Errorf("writing changed the record to %v", row)
+		}
 	}
 }
 

@@ -21,13 +21,9 @@ func appendHead(dst []byte, kind pq.Kind, repetition, definition, length int) []
 	return binary.AppendUvarint(append(dst, byte(kind+1), byte(repetition), byte(definition)), uint64(length))
 }
 
-// appendLeaves stores a row. The library gives a time.Time in nanoseconds even to a
-// column of dates.
-func appendLeaves(dst []byte, row pq.Row, dates []bool) []byte {
+// appendLeaves stores a row.
+func appendLeaves(dst []byte, row pq.Row) []byte {
 	for _, leaf := range row {
-		if dates[leaf.Column()] && leaf.Kind() == pq.Int64 {
-			leaf = inPlace(leaf, pq.Int32Value(int32(time.Unix(0, leaf.Int64()).Truncate(24*time.Hour).Unix()/day)))
-		}
 		value := leaf.Bytes()
 		dst = append(appendHead(dst, leaf.Kind(), leaf.RepetitionLevel(), leaf.DefinitionLevel(), len(value)), value...)
 	}

@@ -60,7 +60,7 @@ func NewScanner[T any](layout Layout[T], in io.Reader, span Range) *Scanner[T] {
 	if span.To == 0 {
 		span.To = math.MaxInt64
 	}
-	s := &Scanner[T]{window: window{in: in, usual: bufferSize, limit: MaxRecord}, layout: layout, body: layout.Body, span: span}
+	s := &Scanner[T]{in: in, usual: bufferSize, limit: MaxRecord, layout: layout, body: layout.Body, span: span}
 	s.steps = []func() error{s.readMark, s.readHeader, s.seek, s.align}
 	return s
 }

@@ -47,7 +47,7 @@ func (s Scenario) Run(verbose bool) Result {
 		sink:    sink{checker: audit.NewChecker(s.events), marks: map[string]uint64{}, parcels: map[string][]audit.Row{}},
 		ledger:  ledger{reaches: map[string][]string{}},
 		ports:   map[string]*listener{}, down: map[point]time.Time{}, draws: map[string]uint64{},
-		Result: Result{Fired: map[string]int{}, Points: map[string]int{}, Seen: map[string]int{}},
+		Fired: map[string]int{}, Points: map[string]int{}, Seen: map[string]int{},
 	}
 	w.locked(func() {
 		for i := range w.workers {
