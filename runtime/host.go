@@ -106,7 +106,7 @@ func (h *Host) addTask(chain, index int) {
 func (h *Host) open(t *Task) {
 	chain := h.Program.Chains[t.Chain]
 	// Every other operator may make dead letters, so these come first.
-	if t.out = OpenSink(t, spool.DeadStep, spool.DeadSink{}.Encode); chain.Dead != nil {
+	if t.out = t.OpenSink(spool.DeadStep, spool.DeadSink{}.Encode); chain.Dead != nil {
 		t.out = chain.Dead(t)
 		t.Add(closing{t})
 	}

@@ -25,7 +25,7 @@ type sink[T any] struct {
 }
 
 // OpenSink adds to a task the operator that writes to one of the program's sinks.
-func OpenSink[T any](t *Task, step string, encode func([]byte, T) ([]byte, error)) Output[T] {
+func (t *Task) OpenSink[T any](step string, encode func([]byte, T) ([]byte, error)) Output[T] {
 	h := t.host
 	cfg := spool.Config{
 		Destination: h.destinations[step], Uploader: t.uploader, SegmentSize: t.State.SegmentSize(),

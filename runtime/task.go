@@ -311,7 +311,7 @@ func (t *Task) step() (worked, soon bool, err error) {
 
 // Shared returns the value that all of a process's tasks share for a step, which
 // the first to ask makes. It is for use while operators are made.
-func Shared[V any](t *Task, step string, create func() *V) *V {
+func (t *Task) Shared[V any](step string, create func() *V) *V {
 	v, ok := t.host.shared[step].(*V)
 	if !ok {
 		v = create()

@@ -66,12 +66,12 @@ func pad(stamps []int64, n int) []int64 {
 // Take appends the records of from at some positions.
 func (b *Batch[T]) Take(from *Batch[T], picks []int32) {
 	b.Items = Gather(b.Items, from.Items, picks)
-	Inherit(b, from, picks)
+	b.Inherit(from, picks)
 }
 
 // Inherit gives the items just appended to b the times and stamps of the records
 // of from at some positions.
-func Inherit[T, F any](b *Batch[T], from *Batch[F], picks []int32) {
+func (b *Batch[T]) Inherit[F any](from *Batch[F], picks []int32) {
 	if len(from.Stamps) > 0 {
 		b.Stamps = Gather(pad(b.Stamps, len(b.Times)), from.Stamps, picks)
 	} else if len(b.Stamps) > 0 {

@@ -87,7 +87,7 @@ func (k Keyed[K, T]) send(n *plan.Node, deadline operator.Deadline, open opener[
 		var out runtime.Output[T]
 		if late.port.Used() {
 			// A step may read one Keyed twice, and a task opens each step once.
-			out = *runtime.Shared(t, fmt.Sprintf("late %p %d", late, t.Index), func() *runtime.Output[T] { return new(late.port.Open(t)) })
+			out = *t.Shared(fmt.Sprintf("late %p %d", late, t.Index), func() *runtime.Output[T] { return new(late.port.Open(t)) })
 		}
 		return operator.Late(t, n.Name, deadline, open(t), out)
 	})

@@ -39,7 +39,7 @@ const (
 // storage, and the rest of the job carries on.
 func Write[T any](in Stream[T], name string, sink Sink[T]) {
 	n := in.builder().Named(graph.Sink, name)
-	in.feed(n, func(t *runtime.Task) runtime.Output[T] { return runtime.OpenSink(t, name, sink.Encode) })
+	in.feed(n, func(t *runtime.Task) runtime.Output[T] { return t.OpenSink(name, sink.Encode) })
 	if in.builder().Program().Sinks[name] = sink; sink == nil {
 		n.Problem("its sink is nil: give it one")
 		return

@@ -55,15 +55,15 @@ func (s *shell) browser() *browser {
 	})
 
 	b := &browser{shell: s, to: to, from: from, replies: bufio.NewReader(from)}
-	tab := call[struct{ TargetID string }](b, "Target.createTarget", fields{"url": "about:blank"})
-	b.session = call[struct{ SessionID string }](b, "Target.attachToTarget", fields{"targetId": tab.TargetID, "flatten": true}).SessionID
+	tab := b.call[struct{ TargetID string }]("Target.createTarget", fields{"url": "about:blank"})
+	b.session = b.call[struct{ SessionID string }]("Target.attachToTarget", fields{"targetId": tab.TargetID, "flatten": true}).SessionID
 	b.do("Runtime.enable", nil)
 	b.do("Log.enable", nil)
 	b.display(1360, 900, "light")
 	return b
 }
 
-func call[R any](b *browser, method string, params fields) (result R) {
+func (b *browser) call[R any](method string, params fields) (result R) {
 	b.Helper()
 	b.calls++
 	request, err := json.Marshal(fields{"id": b.calls, "sessionId": b.session, "method": method, "params": params})
@@ -99,7 +99,7 @@ func call[R any](b *browser, method string, params fields) (result R) {
 
 func (b *browser) do(method string, params fields) {
 	b.Helper()
-	call[struct{}](b, method, params)
+	b.call[struct{}](method, params)
 }
 
 func (b *browser) visit(url string) { b.do("Page.navigate", fields{"url": url}) }
@@ -120,7 +120,7 @@ func (b *browser) await(expression, pattern string) {
 		}
 	}()
 	b.eventually(fmt.Sprintf("%s to match %s", expression, pattern), func() bool {
-		got = call[struct{ Result struct{ Value string } }](b, "Runtime.evaluate", fields{"expression": "String(" + expression + ")"}).Result.Value
+		got = b.call[struct{ Result struct{ Value string } }]("Runtime.evaluate", fields{"expression": "String(" + expression + ")"}).Result.Value
 		return regexp.MustCompile(pattern).MatchString(got)
 	})
 }
@@ -147,8 +147,8 @@ func (b *browser) picture(name string, whole bool) {
 	}
 	params := fields{"captureBeyondViewport": whole}
 	if whole {
-		size := call[struct{ CSSContentSize fields }](b, "Page.getLayoutMetrics", nil).CSSContentSize
+		size := b.call[struct{ CSSContentSize fields }]("Page.getLayoutMetrics", nil).CSSContentSize
 		size["scale"], params["clip"] = 1, size
 	}
-	b.must(os.WriteFile(filepath.Join(*pictures, name+".png"), call[struct{ Data []byte }](b, "Page.captureScreenshot", params).Data, 0o644))
+	b.must(os.WriteFile(filepath.Join(*pictures, name+".png"), b.call[struct{ Data []byte }]("Page.captureScreenshot", params).Data, 0o644))
 }

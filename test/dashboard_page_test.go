@@ -65,7 +65,7 @@ func TestTheDashboardShowsAHostileJobAsText(t *testing.T) {
 	b.visit(strings.TrimSpace(c.tideway("dashboard", "--address", follower.Address)))
 	b.shows("main", "No jobs yet", `coordinator-\w+\s+leader`, `0of 4`)
 	b.picture("empty", false)
-	if visited := fmt.Sprint(call[fields](b, "Page.getNavigationHistory", nil)["entries"]); regexp.MustCompile(` url:\S*token`).MatchString(visited) {
+	if visited := fmt.Sprint(b.call[fields]("Page.getNavigationHistory", nil)["entries"]); regexp.MustCompile(` url:\S*token`).MatchString(visited) {
 		t.Errorf("the tab's history has the token: %s", visited)
 	}
 

@@ -47,7 +47,7 @@ const (
 
 // Seal adds a checksum to JSON text that ends in an object with a member. It writes over text.
 func Seal(text []byte) []byte {
-	text = text[:bytes.LastIndexByte(text, '}')]
+	text, _, _ = bytes.CutLast(text, []byte("}"))
 	return fmt.Appendf(text, sealForm, crc32.Checksum(text, castagnoli))
 }
 

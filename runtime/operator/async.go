@@ -79,7 +79,7 @@ func Async[T, O any](t *runtime.Task, step string, cfg AsyncConfig, f func(conte
 	a := &async[T, O]{
 		AsyncConfig: cfg, task: t, step: step, f: f, shape: codec.ShapeOf[T](), out: Out[O]{next: out}, input: watermark.Start,
 		saved: state.NewHeld[Stamped[T]](t.State.Space(step, heldTable)),
-		limits: runtime.Shared(t, step, func() *limits {
+		limits: t.Shared(step, func() *limits {
 			return &limits{make(chan struct{}, max(1, int(float64(cfg.InFlight)*t.Share()+1e-6))), spool.Limiter(cfg.PerSecond * t.Share())}
 		}),
 	}

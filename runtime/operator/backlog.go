@@ -40,7 +40,7 @@ func (q *backlog[T]) add(b *shuffle.Batch[T], hashes []uint64, tasks int, room i
 }
 
 // drain hands a backlog over in batches, and empties it.
-func drain[K comparable, T any](q *backlog[T], k *keyer[K, T], handle func(*shuffle.Batch[T]) error) error {
+func (q *backlog[T]) drain[K comparable](k *keyer[K, T], handle func(*shuffle.Batch[T]) error) error {
 	q.bytes = 0
 	return q.pace.drain(func() error {
 		for shard := range q.shards {

@@ -97,7 +97,7 @@ func (p *process[S, K, T, O]) paged() bool { return p.table.Paged() || p.c.event
 
 // catchUp handles the backlog, and then the watermark that waited behind it.
 func (p *process[S, K, T, O]) catchUp() error {
-	if err := drain(&p.backlog, p.keyer, p.handle); err != nil {
+	if err := p.backlog.drain(p.keyer, p.handle); err != nil {
 		return err
 	}
 	return p.Advance(p.input)

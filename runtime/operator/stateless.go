@@ -76,7 +76,7 @@ func (s *selection[T]) of(b *shuffle.Batch[T]) *shuffle.Batch[T] {
 
 // derive gives a batch of items all else that some records of another have.
 func derive[O, T any](b *shuffle.Batch[O], from *shuffle.Batch[T], picks []int32) {
-	if shuffle.Inherit(b, from, picks); len(from.Offsets) > 0 {
+	if b.Inherit(from, picks); len(from.Offsets) > 0 {
 		b.Split, b.Offsets = from.Split, shuffle.Gather(b.Offsets, from.Offsets, picks)
 	}
 }

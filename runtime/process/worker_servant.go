@@ -97,7 +97,7 @@ func (s *servant) loop(ctx context.Context) (err error) {
 		case <-ctx.Done():
 			if s.running != nil {
 				select {
-				case <-s.ended:
+				case <-s.ended: //nolint:errcheck // A dismissed attempt has nobody to tell how it ended.
 				case <-time.After(tidyUp):
 				}
 			}

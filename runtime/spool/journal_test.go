@@ -45,7 +45,7 @@ func (a *attempts) run(at checkpoint.Ref, keys ...string) *taped {
 		a.Fatal(err)
 	}
 	ctx, stop := context.WithCancel(a.Context())
-	defer func() { stop(); <-ended }()
+	defer func() { stop(); <-ended }() //nolint:errcheck // It was told to stop.
 	close(begun)
 	go func() { ended <- j.Write(ctx, begun) }()
 	for _, key := range keys {

@@ -50,7 +50,7 @@ func startLane(t *testing.T, d *Destination, restored []checkpoint.Parcel) (*Out
 	o.Commit(1, true)
 	ended := make(chan error, 1)
 	go func() { ended <- o.Deliver(t.Context()) }()
-	t.Cleanup(func() { <-ended })
+	t.Cleanup(func() { <-ended }) //nolint:errcheck // The end of the test stops it.
 	return o, delivered
 }
 

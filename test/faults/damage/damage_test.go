@@ -141,7 +141,7 @@ func try(t *testing.T, original, name string, content []byte, mend bool, configu
 	if named = err != nil; named {
 		// The name of a journal's segment ends in its size, which is lost with it.
 		if content == nil && strings.Contains(name, "journal/") {
-			path = path[:strings.LastIndexByte(path, '-')]
+			path, _, _ = strings.CutLast(path, "-")
 		}
 		if !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), "put back") {
 			return true, fmt.Errorf("this does not name the file and what to do: %w", err)

@@ -139,7 +139,7 @@ var (
 
 // call does something outside the actor, with the lock held, between two points at
 // which faults may strike. Like a disk, it does not heed the caller's context.
-func call[T any](a *actor, o op, name string, do func() (T, error)) (result T, err error) {
+func (a *actor) call[T any](o op, name string, do func() (T, error)) (result T, err error) {
 	key := a.name + string(o) + name
 	a.lag(key)
 	if err := a.pass(point{before, o}, name, func() { _, _ = do() }); err != nil {
@@ -155,7 +155,7 @@ func call[T any](a *actor, o op, name string, do func() (T, error)) (result T, e
 
 // act is call for what has no result.
 func act(a *actor, o op, name string, do func() error) error {
-	_, err := call(a, o, name, func() (struct{}, error) { return struct{}{}, do() })
+	_, err := a.call(o, name, func() (struct{}, error) { return struct{}{}, do() })
 	return err
 }
 

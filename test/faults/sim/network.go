@@ -48,7 +48,7 @@ func (l *listener) Close() error {
 }
 
 func (a *actor) dial(_ context.Context, address string) (net.Conn, error) {
-	return call(a, dial, address, func() (net.Conn, error) {
+	return a.call(dial, address, func() (net.Conn, error) {
 		l := a.ports[address]
 		if l == nil || l.owner.dead {
 			return nil, fmt.Errorf("%s refused the connection", address)

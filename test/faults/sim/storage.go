@@ -119,11 +119,11 @@ func (s store) Put(ctx context.Context, name string, data []byte) error {
 }
 
 func (s store) Get(ctx context.Context, name string, off, n int64) ([]byte, error) {
-	return call(s.actor, s.op("get", name), name, func() ([]byte, error) { return s.folder.Get(ctx, name, off, n) })
+	return s.actor.call(s.op("get", name), name, func() ([]byte, error) { return s.folder.Get(ctx, name, off, n) })
 }
 
 func (s store) List(ctx context.Context, under string) ([]string, error) {
-	return call(s.actor, list, under, func() ([]string, error) { return s.folder.List(ctx, under) })
+	return s.actor.call(list, under, func() ([]string, error) { return s.folder.List(ctx, under) })
 }
 
 func (s store) Delete(ctx context.Context, name string) error {
